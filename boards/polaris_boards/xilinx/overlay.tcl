@@ -55,12 +55,12 @@ validate_bd_design
 save_bd_design
 
 generate_target all [get_files system.bd]
-add_files -norecurse [make_wrapper -top -files [get_files system.bd]]
+make_wrapper -top -import -files [get_files system.bd]
 set_property top system_wrapper [current_fileset]
 launch_runs impl_1 -to_step write_bitstream -jobs 4
-wait_on_run impl_1
+wait_on_run -timeout 240 impl_1
 if {[get_property PROGRESS [get_runs impl_1]] ne "100%"} {
-    error "The implementation failed: see the logs in project/overlay.runs."
+    error "The implementation failed, or took over 240 minutes: see the logs in project/overlay.runs."
 }
 
 open_run impl_1
