@@ -1,5 +1,7 @@
 """Commands that the driver's kernels seldom or never emit, on the whole core."""
 
+import itertools
+import math
 import random
 from dataclasses import replace
 
@@ -9,12 +11,24 @@ import pytest
 from polaris import DeviceError
 from polaris._device import Device
 from polaris.isa import CONFIGS, Engine, Header, Load, Matrix, Result, Space, Store, Vector
-from polaris.isa.vector import PAGE_WORDS, PROGRAM_STEPS, STEP_BYTES, TABLE_PAGES, Element, Form, Step, Stream
+from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.vector import (
+    PAGE_WORDS,
+    PROGRAM_STEPS,
+    STEP_BYTES,
+    STRIP_BEATS,
+    TABLE_PAGES,
+    Element,
+    Form,
+    Step,
+    Stream,
+)
 from polaris_sim.device import Options, SimTransport
+from polaris_sim.golden.fixed_point import scale_by
 from polaris_sim.golden.vector_machine import VectorMachine
 from tests.hw.sequencer.test_sequencer import with_field
 from tests.hw.vector import values
-from tests.hw.vector.test_engine import BYTES, END, HALVES, RESULTS, SINGLES, one_row, random_job
+from tests.hw.vector.test_engine import BYTES, END, HALVES, RESULTS, SINGLES, one_row, random_job, stream
 
 PRODUCT = Matrix(
     input_address=0, column_limit=64, column_stride=4, columns=16, channels=4, depth=4, weight_address=0,
@@ -91,6 +105,32 @@ def test_every_lane_finds_the_top_bit_wherever_it_is(device):
     check_vector_jobs(device, memory, jobs, np.zeros(TABLE_PAGES * PAGE_WORDS, int))
 
 
+def test_vector_loops_of_one_two_and_three_turns(device):
+    def job(counts):
+        source, target = (stream(at, Element.INT8, (*counts, 1, 1), (1, 3, 9, 0, 0)) for at in (0, RESULTS))
+        loops = dict(zip(("beats", "rows", "planes"), counts, strict=True))
+        command = replace(one_row(1, 2), stream0=source, stream1=target, strip_beats=2, **loops)
+        return command, [Step(loads=True), Step(c_constant=random.getrandbits(8), stores=True, target=1)]
+
+    random.seed(0)
+    jobs = map(job, itertools.product((1, 2, 3), repeat=3))
+    check_vector_jobs(device, np.zeros(END, np.uint8), jobs, np.zeros(TABLE_PAGES * PAGE_WORDS, int))
+
+
+@pytest.mark.parametrize("loop", ["beats", "rows", "planes"])
+def test_a_vector_loop_of_the_most_turns(device, loop):
+    """A register counts the strips, and every beat stores it in the same place."""
+    steps = [Step(b_constant=0), Step(c_constant=1), Step(stores=True, target=1)]
+    clear, turns = one_row(STRIP_BEATS, 1), Vector.highest(loop)
+    count = replace(
+        one_row(1, 3, first_step=1, first_loop_step=1),
+        stream1=Stream(address=0, element=Element.WORD).pack(),
+        **{loop: turns},
+    )
+    run_in_turn(device, [load_steps(device, steps), clear, count])
+    assert fetch(device, 0, 4).view(np.int32).tolist() == [math.ceil(turns / STRIP_BEATS)]
+
+
 def test_float_corners_pass_through_the_core(m64):
     operands = values.factors(np.random.default_rng(0), 2000)
     a, b = (x.astype(np.int32).view(np.float32) for x in operands)
@@ -142,6 +182,25 @@ def test_a_product_reads_what_the_one_before_it_wrote(device):
     second = replace(first, input_address=first.output_address, output_address=2048)
     run_in_turn(device, [load(device, bytes([0xFE]) * 2048), load_identity(device), first, second])
     assert fetch(device, 2048, 16).view(np.int32).tolist() == [-2, -1, -1, -1]
+
+
+def test_every_requantizer_rounds_on_both_sides_of_a_tie_at_every_shift(device):
+    """The weights are zero, so the biases are the sums. Each row of these arrays is a group of channels."""
+    rng, side = np.random.default_rng(0), device.config.bus_bytes
+    nudges, signs = np.c_[[-1, 0, 1, -1, 0, 1]], np.c_[[-1, -1, -1, 1, 1, 1]]
+    command = replace(
+        PRODUCT, columns=1, channels=len(signs) * side, parameter_address=side,
+        parameter_stride=PARAMETER_WORDS, result=Result.BYTES, output_low=-128, output_high=127,
+    )  # fmt: skip
+    for right in range(1, 31):
+        multipliers = rng.integers(1 << 30, 1 << 31, (len(signs), side))
+        ties = 2 * rng.integers(min(100, 1 << 30 - right), size=multipliers.shape) + 1 << right - 1
+        biases = signs * ((ties << 31) // multipliers + nudges)
+        fields = biases.astype("<i4"), multipliers.astype("<i4"), np.full(biases.shape, -right, np.int8)
+        weights = bytes(side * side) + np.hstack([field.view(np.uint8) for field in fields]).tobytes()
+        run_in_turn(device, [load(device, weights, Space.WEIGHTS), command])
+        found = fetch(device, command.output_address, biases.size).view(np.int8)
+        np.testing.assert_array_equal(found, scale_by(biases, multipliers, -right).ravel(), f"shift {right}")
 
 
 @pytest.mark.parametrize("engine", [Engine.LOAD, Engine.MATRIX, Engine.VECTOR])

@@ -182,6 +182,15 @@ def test_memory_that_pauses_only_costs_time(rig):
     np.testing.assert_array_equal(rig.memory()[rig.target], rig.memory()[rig.source])
 
 
+def test_more_short_bursts_than_may_be_open_on_slow_memory():
+    rig = Rig(CONFIGS["m16"], latency=300, stall=0.1)  # Only with stalls are write responses late.
+    rows = {"chip_address": 0, "chip_stride": 1, "device_stride": 1, "row_bytes": 1, "rows": 100}
+    load = Load(device_address=rig.source.start, **rows)
+    rig.device.write(rig.source.start, data := bytes(range(100)))
+    rig.job(encode(load) + encode(Store(device_address=rig.target.start, **rows), after_load=1))()
+    assert bytes(rig.device.read(rig.target.start, 100)) == data
+
+
 @pytest.mark.parametrize(
     ("share", "message"), [(0, "read"), (0.3, ".*load engine"), (0.9, "write; the store engine")]
 )
@@ -204,6 +213,23 @@ def test_a_soft_reset_at_any_moment(rig):
         rig.sim.after_cycles = after_cycles
         with rig.fails("a soft reset"):
             rig.copy()
+
+
+def test_a_soft_reset_in_every_cycle_around_a_lone_burst(rig):
+    """With no other burst open, nothing else keeps the core from resetting too soon."""
+    row = {"chip_address": 0, "row_bytes": 64}
+    load, store = Load(device_address=rig.source.start, **row), Store(device_address=rig.target.start, **row)
+    run = rig.job(encode(load) + encode(store, after_load=1))
+    before = rig.ctx.counters()
+    run()
+    for after_cycles in range((rig.ctx.counters() - before).cycles * 3 // 4):
+        rig.sim.action = lambda: rig.sim.write_register(Register.SOFT_RESET, 1)
+        rig.sim.after_cycles = after_cycles
+        with pytest.raises(DeviceError, match="a soft reset"):
+            run()
+        rig.device.write(rig.source.start, data := bytes([after_cycles % 256]) * 64)
+        run()
+        assert bytes(rig.device.read(rig.target.start, 64)) == data
 
 
 def test_a_soft_reset_in_the_midst_of_arithmetic(rig):
