@@ -2,7 +2,7 @@
 
 import sys
 
-from amaranth import Assert, Assume, Fragment, Module, Signal, Value
+from amaranth import Assert, Assume, Cat, Const, Fragment, Module, Signal, Value
 from amaranth.asserts import AnySeq
 from amaranth.back import rtlil
 from amaranth.lib import wiring
@@ -24,7 +24,7 @@ class Scope:
         def trace(frame, event, _):
             if event == "return":
                 variables.setdefault(id(frame.f_locals.get("self")), {}).update(frame.f_locals)
-            return trace if frame.f_code.co_name in ("elaborate", "_queue_pixels") else None
+            return trace if frame.f_code.co_name in ("elaborate", "_queue_groups", "_queue_pixels") else None
 
         sys.settrace(trace)
         try:
@@ -99,6 +99,14 @@ class Proof:
         count = Signal(8)
         self.m.d.sync += count.eq(count + ups - downs)
         return count
+
+    def marks(self, mark, pushed, level, most):
+        """A bit for each of the `level` words in a queue, the newest lowest; and the oldest word's bit."""
+        history = Signal(most)
+        with self.m.If(pushed):
+            self.m.d.sync += history.eq(Cat(mark, history))
+        held = Cat(bit & (level > age) for age, bit in enumerate(history))
+        return held, Cat(Const(0, 1), history).bit_select(level, 1)
 
     def holds_while_stalled(self, channel):
         payload = Value.cast(channel.p)

@@ -193,28 +193,46 @@ def vector_queues(config, only):
 
 
 def matrix_queue(config, only):
-    """The drain's queue of pixels, with tiles shrunk to four so that a short search can fill it.
+    """The drain's queue of pixels. A backlog only forms behind a slow group, which is then the only one.
 
     Pixels are assumed to come only for groups that the drain has taken, and no more than a tile for each.
+    Each RAM is assumed to keep its words.
     """
-    object.__setattr__(config := copy.copy(config), "accumulator_rows", rows := 4)
+    if only:  # A search for a trace from reset is too slow to fill a whole tile.
+        object.__setattr__(config := copy.copy(config), "accumulator_rows", 4)
     drain.Requantizer.elaborate = drain.Activation.elaborate = do_anything
-    p = Proof(drain.Drain(config), only)
-    finished, in_group = p.dut.finished, Signal(range(rows))
+    p, rows = Proof(design := drain.Drain(config), only), config.accumulator_rows
+    dut, groups, finished, in_group = p.dut, p.dut.groups, p.dut.finished, Signal(range(rows))
     with p.m.If(finished.valid):
         p.m.d.sync += in_group.eq(Mux(finished.p.ends_group, 0, in_group + 1))
-    taken = p.balance(p.dut.groups.w_en, finished.valid & finished.p.ends_group)
-    p.assume((taken != 0) & (finished.p.ends_group | (in_group != rows - 1)), finished.valid)
+    unfinished = p.balance(groups.w_en, finished.valid & finished.p.ends_group)
+    p.assume((unfinished != 0) & (finished.p.ends_group | (in_group != rows - 1)), finished.valid)
 
-    p.rule("pixels never overflows", (p.dut.written - p.dut.fetched)[:3] <= rows)
-    p.rule("each pixel finds its group", p.dut.groups.r_rdy, p.dut.valid)
+    backlog = (dut.written - dut.fetched)[: len(dut.written)]
+    p.rule("pixels never overflows", backlog <= rows)
+    p.rule("each pixel finds its group", groups.r_rdy, dut.valid)
+
+    pixels = backlog + dut.fetched_valid + dut.valid
+    ends, oldest_ends = p.marks(finished.p.ends_group, finished.valid, pixels, rows + 3)
+    p.assume(dut.pixel.ends_group == oldest_ends, dut.valid)
+    new_slow, now_slow = (~design._is_last_beat(group, 0) for group in (design.groups.p, dut.group))
+    slow, oldest_slow = p.marks(new_slow, groups.w_en, groups.level, groups.depth)
+    p.assume(now_slow == oldest_slow, groups.r_rdy)
+
+    p.lemma((groups.inner_level < groups.depth) & (slow == dut.holds_slow))
+    p.lemma(dut.holds_slow & (groups.level == 1), (backlog > 1) | (dut.channel != 0))
+    p.lemma(dut.valid, dut.channel != 0)
+    p.lemma((pixels <= rows) & (ends[3:] == 0) & (groups.level == unfinished + sum(ends[:3])))
+    p.lemma((in_group == 0) & (ends[0] | (pixels == 0)), unfinished == 0)
+    p.lemma(in_group >= pixels, ends == 0)
+    for newest in (1, 2):
+        p.lemma(in_group >= newest, (pixels >= newest) & (ends[:newest] == 0))
     return p
 
 
-_ALL = axi_lite, axi, read_queues, load_queues, store_queues, command_queues, vector_queues
+_ALL = axi_lite, axi, read_queues, load_queues, store_queues, command_queues, vector_queues, matrix_queue
 PROOFS = {proof.__name__: proof for proof in _ALL}
-BOUNDED_PROOFS = {"matrix_queue": matrix_queue}
 
 if __name__ == "__main__":
     proof, config, only, *_ = [*sys.argv[1:], None]
-    print((PROOFS | BOUNDED_PROOFS)[proof](CONFIGS[config], only).netlist())
+    print(PROOFS[proof](CONFIGS[config], only).netlist())
