@@ -14,7 +14,6 @@ from tests.formal.properties import PROOFS
 
 INDUCTION_CYCLES = dict.fromkeys(PROOFS, 6) | {"vector_queues": 10}
 SEARCH_CYCLES = 40
-SLOW = "axi", "vector_queues", "matrix_queue"
 
 # A proof, one of its rules, and an edit of the gateware that breaks that rule.
 BREAKS = [
@@ -68,7 +67,9 @@ def verdict(folder, options, *arguments, env=None):
 @pytest.mark.parametrize(
     "config", [pytest.param(c, marks=[pytest.mark.long] * (c != "m64")) for c in CONFIGS]
 )
-@pytest.mark.parametrize("proof", [pytest.param(p, marks=[pytest.mark.long] * (p in SLOW)) for p in PROOFS])
+@pytest.mark.parametrize(
+    "proof", [pytest.param(p, marks=[pytest.mark.long] * (p == "matrix_queue")) for p in PROOFS]
+)
 def test_it_holds_for_ever(proof, config, tmp_path):
     word, log = verdict(tmp_path, f"mode prove\ndepth {INDUCTION_CYCLES[proof]}", proof, config)
     assert word == "PASS", log
