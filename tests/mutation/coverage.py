@@ -79,8 +79,9 @@ def main():
         # Amaranth makes a wire for every operator. Verilator leaves out those whose names start with `_`.
         text = native.cached_verilog([CONFIG], lambda: verilog.generate(CONFIG)).read_text()
         (source := Path(folder, "top.v")).write_text(re.sub(r"\\\$(\d+) ", r"_t\1 ", text))
-        Redirection(source).run(sys.argv[1:] or TESTS)
+        status = Redirection(source).run(sys.argv[1:] or TESTS)
     report(hits)
+    sys.exit(status)
 
 
 main()

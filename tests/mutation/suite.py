@@ -10,13 +10,15 @@ CONFIG = CONFIGS["small-float"]
 
 FOLDERS = ["tests/hw/core", "tests/host/device", "tests/host/api", "tests/host/matrix", "tests/host/vector"]
 
-# Tests of the host alone, those that go by the wall clock, and the same test on further configurations.
+# Tests of the host alone, those that go by the wall clock, those that need a core without floats, and the
+# same test on further configurations.
 LEFT_OUT = [
     "test_core.py",
     "test_load.py",
     "test_examples.py",
     "stops_answering",
     "would_take_minutes",
+    "a_core_without",
     "docs",
 ]
 LEFT_OUT += ["m64", "m256", "test_random_programs and not small-float"]
