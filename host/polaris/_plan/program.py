@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from polaris._plan.allocator import Allocator
+from polaris._plan.residents import Residents
 from polaris._plan.ring import Ring
 from polaris._plan.scheduler import Scheduler
 from polaris._plan.scratchpad import Scratchpad
@@ -37,6 +38,7 @@ class Program:
         self.config = config
         self.scratchpad = Scratchpad(config)
         self.weights = Ring(range(config.weight_bytes))
+        self.residents = Residents()
         self.uploads: list[tuple[int, bytes]] = []
         """Device addresses, and what must be there before the first run."""
         self.jobs: list[list[tuple[Header, Command]]] = [[]]

@@ -45,7 +45,7 @@ def test_allocating_running_and_freeing_leaks_nothing(rounds):
             ctx.free(pointer)
             if number % 10 == 0:
                 assert int(-ctx.tensor(number)) == -number
-        sys._clear_type_cache()  # In which CPython holds on to the last 4,096 attribute names it looked up.
+        sys._clear_type_cache()  # CPython holds on to up to 4,096 attribute names there.
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

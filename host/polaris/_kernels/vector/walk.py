@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polaris._kernels.vector.assembler import Routine
-from polaris._kernels.vector.residents import install
+from polaris._kernels.vector.install import install
 from polaris._plan.program import Program
 from polaris._plan.view import View, merge_axes
 from polaris.isa.vector import ADDRESS_BITS, STRIP_BEATS, Element, Stream, Vector, sweep_cycles
