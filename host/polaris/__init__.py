@@ -1,8 +1,6 @@
 """The Python driver of the Polaris neural-network accelerator."""
 
 from polaris import ops
-from polaris._context import Context, create_context, destroy_context, get_devices, get_driver_version
-from polaris._device import Counters
 from polaris._enums import (
     ActivationType,
     ComparisonOpType,
@@ -18,8 +16,10 @@ from polaris._errors import DeviceError, InvalidError, NotSupportedError, Polari
 from polaris._model import LayerReport, Model, Report, TensorInfo, map_model
 from polaris._pointer import Pointer
 from polaris._quant import ComparisonParams, Quant, UniformBinaryOpInfo
-from polaris._tensor import Tensor
+from polaris.context import Context, create_context, destroy_context, get_devices, get_driver_version
 from polaris.isa import Config
+from polaris.runtime.counters import Counters
+from polaris.tensor import Tensor
 
 __all__ = [
     "ActivationType",

@@ -14,8 +14,8 @@ import numpy as np
 from polaris._enums import DataType
 from polaris._errors import InvalidError
 
-MOST_AXES = 6
-MOST_ELEMENTS = (1 << 31) - 1
+MAX_AXES = 6
+MAX_ELEMENTS = (1 << 31) - 1
 
 DTYPES = tuple(map(np.dtype, ("float32", "float16", "int32", "int16", "int8", "uint8", "bool")))
 """The types that the device stores. The first five are in the order of `DataType`."""
@@ -39,7 +39,7 @@ def integer(name: str, value: Any, low: int = 0, high: int = (1 << 63) - 1) -> i
     return whole
 
 
-def integers(name: str, value: Any, low: int = 0, high: int = MOST_ELEMENTS) -> tuple[int, ...]:
+def integers(name: str, value: Any, low: int = 0, high: int = MAX_ELEMENTS) -> tuple[int, ...]:
     """One integer or several."""
     several = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
     return tuple(integer(name, item, low, high) for item in (value if several else [value]))
@@ -95,10 +95,10 @@ def _one_of(choices: Sequence[object]) -> str:
 
 def shape(name: str, value: Any) -> tuple[int, ...]:
     counts = integers(name, value)
-    if len(counts) > MOST_AXES:
-        raise InvalidError(f"{name} has {len(counts)} axes, and the highest rank is {MOST_AXES}")
-    if math.prod(counts) > MOST_ELEMENTS:
-        raise InvalidError(f"{name} has {math.prod(counts):,} elements, and the most is {MOST_ELEMENTS:,}")
+    if len(counts) > MAX_AXES:
+        raise InvalidError(f"{name} has {len(counts)} axes, and the highest rank is {MAX_AXES}")
+    if math.prod(counts) > MAX_ELEMENTS:
+        raise InvalidError(f"{name} has {math.prod(counts):,} elements, and the most is {MAX_ELEMENTS:,}")
     return counts
 
 
@@ -112,7 +112,7 @@ def axis(name: str, value: Any, rank: int) -> int:
 
 def axes(name: str, value: Any, rank: int) -> tuple[int, ...]:
     """One axis or several different ones."""
-    found = tuple(axis(name, item, rank) for item in integers(name, value, -MOST_ELEMENTS))
+    found = tuple(axis(name, item, rank) for item in integers(name, value, -MAX_ELEMENTS))
     if len(set(found)) < len(found):
         raise InvalidError(f"{name} {value} names an axis twice")
     return found

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from polaris import _check as check
 from polaris._errors import InvalidError
-from polaris._plan.view import View
-from polaris._runtime import Runtime
+from polaris.compiler.view import View
+from polaris.runtime.runtime import Runtime
 
 
 class Allocation:

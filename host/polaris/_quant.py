@@ -35,7 +35,7 @@ class Quant:
         if len(zero_points) != 1:
             raise NotSupportedError("zero_point must be the same for every index of the axis")
         if axis is not None:
-            axis = check.integer("axis", axis, -check.MOST_AXES, check.MOST_AXES - 1)
+            axis = check.integer("axis", axis, -check.MAX_AXES, check.MAX_AXES - 1)
         scales = _scales(scale)
         if axis is None and len(scales) != 1:
             raise InvalidError(f"scale has {len(scales)} entries, which needs an axis")

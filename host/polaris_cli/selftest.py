@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from polaris import Context, DeviceError, Quant, ops
-from polaris._kernels.transfer import transfer
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.view import View
 from polaris.isa import Register, Space
 
 _PATTERN_BYTES = 1024

@@ -9,9 +9,9 @@ import pytest
 
 import polaris
 from polaris import MemcpyKind
-from polaris._serial import open_transport
-from polaris._serial.framing import frame
 from polaris.isa import CoreStatus, Register, link
+from polaris.transports.serial import open_transport
+from polaris.transports.serial.framing import frame
 from polaris_cli.commands.simulate import power_up
 from tests.boards.serving import check_each_engine, serving
 

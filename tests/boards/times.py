@@ -8,8 +8,8 @@ from unittest import mock
 import numpy as np
 
 import polaris
-from polaris._serial.link import Link
-from polaris._serial.transport import SerialTransport
+from polaris.transports.serial.link import Link
+from polaris.transports.serial.transport import SerialTransport
 from polaris_cli.commands.simulate import power_up
 from tests.boards.serving import serving
 

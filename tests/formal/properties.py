@@ -18,8 +18,8 @@ from polaris_hw.dma import LoadEngine, StoreEngine
 from polaris_hw.matrix import drain
 from polaris_hw.ports import CommandPort, ReadPort, fired
 from polaris_hw.sequencer import RECORDS, Sequencer
-from polaris_hw.sequencer.dispatcher import MOST_UNRETIRED
-from polaris_hw.sequencer.fetcher import MOST_OPEN_BURSTS
+from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED
+from polaris_hw.sequencer.fetcher import MAX_OPEN_BURSTS
 from tests.formal.proof import Proof, do_anything
 
 
@@ -157,7 +157,7 @@ def command_queues(config, only):
 
     opened = p.tally(sequencer.fetcher.open)
     p.lemma(opened == unanswered + sequencer.last_valid_1 + sequencer.last_valid_2)
-    p.lemma(opened + bursts.valid <= MOST_OPEN_BURSTS)
+    p.lemma(opened + bursts.valid <= MAX_OPEN_BURSTS)
     p.lemma(sequencer.fetcher.fetching, bursts.valid)
     p.lemma(unanswered != 0, beat != 0)
     coming = (unanswered[:2] + bursts.valid) * BURST_BEATS - beat + sequencer.valid_1
@@ -167,7 +167,7 @@ def command_queues(config, only):
         p.lemma(queue.level + queue.i.valid + coming <= queue._depth)
         unretired = p.tally(dispatcher.unretired)
         p.assume(unretired != 0, dispatcher.engine.retired)
-        p.rule(f"no {name} stamp is pushed out", unretired < MOST_UNRETIRED, dispatcher.go)
+        p.rule(f"no {name} stamp is pushed out", unretired < MAX_UNRETIRED, dispatcher.go)
     return p
 
 

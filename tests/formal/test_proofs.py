@@ -32,7 +32,7 @@ BREAKS = [
     # These queues are made small as well, since a search through dozens of cycles is very slow.
     ("axi", "AW's queue never overflows", "bus/address.py", ", self._most_open)", ", 2, margin=-2)"),
     ("read_queues", "the buffer never overflows", "bus/reader.py", "_BUFFER_WORDS, margin=3", "4, margin=2"),
-    ("load_queues", "runs never overflows", "dma/load.py", ", _MOST_OPEN_BURSTS)", ", 2, margin=-2)"),
+    ("load_queues", "runs never overflows", "dma/load.py", ", _MAX_OPEN_BURSTS)", ", 2, margin=-2)"),
     ("store_queues", "the buffer never overflows", "bus/writer.py",
      "_BUFFER_BEATS, margin=WRITE_MARGIN_BEATS", "2"),
     ("vector_queues", "needs never overflows", "vector/queues.py", "DEPTH, margin=margin", "2"),

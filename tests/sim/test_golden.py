@@ -15,9 +15,9 @@ def tensor_like(make, shape, quant):
 
 def test_the_requantizer_rounds_twice():
     assert golden.scale([1, -1, 2, -2, 6, -6], 0.25).tolist() == [1, 0, 1, -1, 2, -2]
-    assert [int(part) for part in golden.split(1 - 2.0**-40)] == [1 << 30, 1]
-    assert [int(part) for part in golden.split(2.0**-33)] == [0, 0]
-    assert golden.hmul(-(1 << 31), -(1 << 31)) == (1 << 31) - 1
+    assert [int(part) for part in golden.quantize_multiplier(1 - 2.0**-40)] == [1 << 30, 1]
+    assert [int(part) for part in golden.quantize_multiplier(2.0**-33)] == [0, 0]
+    assert golden.doubling_high_mul(-(1 << 31), -(1 << 31)) == (1 << 31) - 1
 
 
 def test_the_requantizer_at_every_shift():

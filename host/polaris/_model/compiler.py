@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import NotSupportedError
-from polaris._kernels import copy, vector
 from polaris._model.graph import Tensor
 from polaris._model.lowering import Lowered
 from polaris._model.planner import Planner
 from polaris._model.steps import Conversion, Kernel, Layer, Pick, Product, Table
-from polaris._plan.allocator import Allocator
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import copy, vector
+from polaris.compiler.codegen.allocator import Allocator
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
 from polaris.isa import Config, Engine
 
 
@@ -134,7 +134,7 @@ class _Compiler:
         try:
             match step := layer.step:
                 case Product():
-                    step.emit(self._program, *inputs, *outputs, step.arithmetic)
+                    step.emit(self._program, *inputs, *outputs, step.requantization)
                 case Table():
                     vector.look_up(self._program, inputs[0], step.entries, outputs[0])
                 case Kernel() | Conversion():

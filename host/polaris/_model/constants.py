@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from polaris._errors import InvalidError
 from polaris._model.graph import Operator
 
-_MOST_ELEMENTS = 4096
+_MAX_ELEMENTS = 4096
 """Arithmetic on more than this is not about shapes, and is left to the device."""
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -50,7 +50,7 @@ def evaluate(op: Operator) -> NDArray[Any] | None:
 
 def _is_about_shapes(op: Operator) -> bool:
     return not op.options.get("fused_activation_function") and all(
-        x.size <= _MOST_ELEMENTS and x.dtype.kind in "if" and not x.is_quantized
+        x.size <= _MAX_ELEMENTS and x.dtype.kind in "if" and not x.is_quantized
         for x in op.inputs + op.outputs
     )
 

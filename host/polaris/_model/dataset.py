@@ -16,7 +16,7 @@ from polaris._model.report import Report
 
 _Result = tuple[list[NDArray[Any]], Report]
 
-_MOST_SAMPLES = 256
+_MAX_SAMPLES = 256
 """In one task."""
 
 
@@ -81,7 +81,7 @@ def _spread(
 def _run(
     model: bytes, outputs: Sequence[str | int] | None, device: str | int, samples: list[Sequence[ArrayLike]]
 ) -> _Batch:
-    from polaris._context import create_context  # Which imports this package.
+    from polaris.context import create_context  # Which imports this package.
 
     if not all(isinstance(sample, tuple | list) for sample in samples):
         raise InvalidError("each of samples must be a tuple, with an array for each of the model's inputs")
@@ -91,4 +91,4 @@ def _run(
         loaded = time.perf_counter()
         results = [(net(*sample), net.report) for sample in samples]
         each = (time.perf_counter() - loaded) / len(samples)
-    return _Batch(results, min(math.ceil(10 * (loaded - start) / each), _MOST_SAMPLES))
+    return _Batch(results, min(math.ceil(10 * (loaded - start) / each), _MAX_SAMPLES))

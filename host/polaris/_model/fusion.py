@@ -35,10 +35,10 @@ def fuse(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> list[Layer]:
             layer.outputs, layer = [], source
         elif source and isinstance(step, Product) and _only_flips_sign(source):
             (stored,) = source.step.inputs
-            zero = step.arithmetic.input_zero + (128 if stored.dtype == np.uint8 else -128)
-            step.inputs, step.arithmetic = (
+            zero = step.requantization.input_zero + (128 if stored.dtype == np.uint8 else -128)
+            step.inputs, step.requantization = (
                 [stored, *step.inputs[1:]],
-                replace(step.arithmetic, input_zero=zero),
+                replace(step.requantization, input_zero=zero),
             )
             uses[stored] += 1
         sources.update(dict.fromkeys(layer.outputs, layer))
@@ -61,16 +61,18 @@ def _append_table(layer: Layer, table: Table) -> bool:
         step.entries = entries[step.entries.view(np.uint8)]
     elif not isinstance(step, Product):
         return False
-    elif step.arithmetic.table is not None:
-        step.arithmetic = replace(step.arithmetic, table=entries[step.arithmetic.table.view(np.uint8)])
+    elif step.requantization.table is not None:
+        step.requantization = replace(
+            step.requantization, table=entries[step.requantization.table.view(np.uint8)]
+        )
     else:
         codes, low, high = tables.codes(table.inputs[0].dtype), int(entries.min()), int(entries.max())
         if codes.dtype == entries.dtype and np.array_equal(codes.clip(low, high), entries):
-            assert step.arithmetic.clamp is not None
-            least, most = (min(max(bound, low), high) for bound in step.arithmetic.clamp)
-            step.arithmetic = replace(step.arithmetic, clamp=(least, most))
+            assert step.requantization.clamp is not None
+            least, most = (min(max(bound, low), high) for bound in step.requantization.clamp)
+            step.requantization = replace(step.requantization, clamp=(least, most))
         else:
-            step.arithmetic = replace(step.arithmetic, table=entries)
+            step.requantization = replace(step.requantization, table=entries)
     return True
 
 

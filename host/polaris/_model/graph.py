@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polaris._check import MOST_AXES
+from polaris._check import MAX_AXES
 from polaris._errors import InvalidError, NotSupportedError
 from polaris._quant import Quant
 
-MOST_ELEMENTS = 1 << 30
+MAX_ELEMENTS = 1 << 30
 
 
 @dataclass(eq=False)
@@ -79,9 +79,9 @@ class Tensor:
     def check_size(self) -> None:
         if min(self.shape, default=0) < 0:
             raise InvalidError(f"{self} has the shape {self.shape}")
-        if len(self.shape) > MOST_AXES or self.size > MOST_ELEMENTS:
+        if len(self.shape) > MAX_AXES or self.size > MAX_ELEMENTS:
             raise NotSupportedError(
-                f"{self} has the shape {self.shape}: the limits are {MOST_AXES} axes and 2**30 elements"
+                f"{self} has the shape {self.shape}: the limits are {MAX_AXES} axes and 2**30 elements"
             )
 
 

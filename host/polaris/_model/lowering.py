@@ -12,7 +12,7 @@ from polaris._model.operators import LOWERINGS
 from polaris._model.operators.registry import MOVABLE
 from polaris._model.steps import Layer, Pick
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Lowered:
             groups.setdefault((op.name, reason), []).append(str(op.index))
         lines = ["the model has operators that Polaris does not support:"]
         for (name, reason), indices in groups.items():
-            listed = ", ".join(indices[:_MOST_LISTED]) + (", ..." if len(indices) > _MOST_LISTED else "")
+            listed = ", ".join(indices[:_MAX_LISTED]) + (", ..." if len(indices) > _MAX_LISTED else "")
             lines.append(f"  {name} {reason}".rstrip() + f" (operator{'s' * (len(indices) > 1)} {listed})")
         if cut := self.supported_outputs():
             flags = " ".join(f"--cut {index}" for index in cut)

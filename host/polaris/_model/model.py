@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polaris._device import Device
 from polaris._errors import InvalidError, OutOfMemoryError
 from polaris._model.arguments import TensorInfo, describe, stored_form
 from polaris._model.compiler import Compiled, compile_model, memory_needed
@@ -16,8 +15,9 @@ from polaris._model.graph import Tensor
 from polaris._model.lowering import lower
 from polaris._model.reader import Source, read
 from polaris._model.report import JobTrace, Report, measure
-from polaris._plan.program import Program
-from polaris._runtime import Runtime
+from polaris.compiler.codegen.program import Program
+from polaris.runtime.device import Device
+from polaris.runtime.runtime import Runtime
 
 Progress = Callable[[float], object]
 

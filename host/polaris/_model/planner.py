@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
 
 _STAGING_SHARE = 0.2
 """This much of the scratchpad stays free in one piece, for the tiles of tensors in device memory."""

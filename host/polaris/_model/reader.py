@@ -19,12 +19,12 @@ from polaris._model.graph import Graph, Operator, Tensor
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
-MOST_FILE_BYTES = 1 << 31
-MOST_OPERATORS = 10_000
-MOST_TENSORS = 40_000
-MOST_OPERANDS = 1024
-_MOST_RANK = 8
-_MOST_NAME_BYTES = 1 << 16
+MAX_FILE_BYTES = 1 << 31
+MAX_OPERATORS = 10_000
+MAX_TENSORS = 40_000
+MAX_OPERANDS = 1024
+_MAX_RANK = 8
+_MAX_NAME_BYTES = 1 << 16
 
 
 def _names(enum: Any) -> dict[int, str]:
@@ -63,7 +63,7 @@ def load(source: Source) -> bytes:
             raise InvalidError(f"{path} is a folder, not a .tflite file; for a SavedModel, {_CONVERT}")
         with path.open("rb") as file:
             _check_format(file.read(64), str(path))
-            if path.stat().st_size > MOST_FILE_BYTES:
+            if path.stat().st_size > MAX_FILE_BYTES:
                 raise NotSupportedError(f"{path} is too large: a model may have up to 2 GiB")
         return path.read_bytes()
     except OSError as error:
@@ -151,8 +151,8 @@ class _Reader:
         main = self._model.Subgraphs(0)
         if 4 * max(main.TensorsLength(), main.OperatorsLength()) > len(self._contents):
             raise InvalidError("its graph is larger than the file")
-        tensors = _within("tensors", main.TensorsLength(), MOST_TENSORS)
-        operators = _within("operators", main.OperatorsLength(), MOST_OPERATORS)
+        tensors = _within("tensors", main.TensorsLength(), MAX_TENSORS)
+        operators = _within("operators", main.OperatorsLength(), MAX_OPERATORS)
         self._tensors = [self._tensor(index, main.Tensors(index)) for index in tensors]
         inputs = self._pick(main.InputsAsNumpy())
         for tensor in inputs:
@@ -165,7 +165,7 @@ class _Reader:
         )
 
     def _pick(self, vector: Any) -> list[Tensor]:
-        _within("tensors in one list of inputs or outputs", len(_vector(vector)), MOST_OPERANDS)
+        _within("tensors in one list of inputs or outputs", len(_vector(vector)), MAX_OPERANDS)
         indices = [index for index in _vector(vector).tolist() if index != -1]
         for index in indices:
             if not 0 <= index < len(self._tensors):
@@ -175,18 +175,18 @@ class _Reader:
     def _tensor(self, index: int, table: Any) -> Tensor:
         type_name = _TYPES.get(table.Type(), f"type {table.Type()}").lower()
         shape = _vector(table.ShapeAsNumpy())
-        _within(f"axes in tensor {index}", len(shape), _MOST_RANK)
+        _within(f"axes in tensor {index}", len(shape), _MAX_RANK)
         if (shape < 0).any():
             raise InvalidError(f"tensor {index} has the shape {shape.tolist()}")
         if table.Sparsity() is not None:
             type_name = f"sparse {type_name}"
         tensor = Tensor(
             index,
-            (table.Name() or b"")[:_MOST_NAME_BYTES].decode(errors="replace"),
+            (table.Name() or b"")[:_MAX_NAME_BYTES].decode(errors="replace"),
             tuple(shape.tolist()),
             np.dtype(type_name if _NUMPY_TYPE.fullmatch(type_name) else "V1"),
             type_name,
-            dynamic=bool((_vector(table.ShapeSignatureAsNumpy())[:_MOST_RANK] < 0).any()),
+            dynamic=bool((_vector(table.ShapeSignatureAsNumpy())[:_MAX_RANK] < 0).any()),
         )
         if (quantization := table.Quantization()) is not None and quantization.ScaleLength():
             tensor.scales = quantization.ScaleAsNumpy()

@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from polaris._kernels.arithmetic import Arithmetic
 from polaris._model.graph import Operator, Tensor
+from polaris.ir.requantization import Requantization
 
 
 @dataclass
@@ -21,12 +21,12 @@ class Kernel:
 
 @dataclass
 class Product:
-    """A quantized layer on the matrix engine: `emit(program, *inputs, output, arithmetic)`."""
+    """A quantized layer on the matrix engine: `emit(program, *inputs, output, requantization)`."""
 
     inputs: Sequence[Tensor]
     emit: Callable[..., None]
     macs: int
-    arithmetic: Arithmetic
+    requantization: Requantization
 
 
 @dataclass

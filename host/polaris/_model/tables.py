@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import NotSupportedError
-from polaris._kernels.arithmetic import split
-from polaris._kernels.vector.fixed_point import exp_of_negative, hmul, rshift, scale
 from polaris._quant import Quant, clamp_range
+from polaris.ir.fixed_point import doubling_high_mul, exp_of_negative, rounding_shift, scale
+from polaris.ir.requantization import quantize_multiplier
 
 _Array = NDArray[Any]
 
@@ -74,7 +74,7 @@ def hard_swish(source: Quant, target: Quant) -> _Array:
 
     def halfword(new_unit: float) -> tuple[int, int]:
         with np.errstate(over="ignore"):
-            multiplier, exponent = split(min(float(unit / real(new_unit)), 2.0**29))
+            multiplier, exponent = quantize_multiplier(min(float(unit / real(new_unit)), 2.0**29))
         return min(multiplier + 0x8000, _ONE) & ~0xFFFF, exponent
 
     def saturated(x: _Array) -> _Array:
@@ -84,17 +84,17 @@ def hard_swish(source: Quant, target: Quant) -> _Array:
     if output_shift > 0:
         raise NotSupportedError("with an output scale under 1/128 of the input's")
     if gate_shift > 0:
-        gate = saturated(2 * hmul(saturated(fine << gate_shift - 1), to_gate))
+        gate = saturated(2 * doubling_high_mul(saturated(fine << gate_shift - 1), to_gate))
     else:
-        gate = rshift(hmul(fine, to_gate), -gate_shift)
-    product = (gate + 0x8000) // 2 * hmul(fine, to_output)
-    return _stored(rshift(np.sign(product) * (abs(product) // 0x8000), -output_shift), target)
+        gate = rounding_shift(doubling_high_mul(fine, to_gate), -gate_shift)
+    product = (gate + 0x8000) // 2 * doubling_high_mul(fine, to_output)
+    return _stored(rounding_shift(np.sign(product) * (abs(product) // 0x8000), -output_shift), target)
 
 
 def logistic(source: Quant, target: Quant) -> _Array:
     def in_fixed_point(x: _Array) -> _Array:
         above = np.minimum(2 * _two_over(exp_of_negative(-abs(x), 4)), _ONE)
-        return rshift(np.where(x > 0, above, np.where(x < 0, _ONE - above, 1 << 30)), 23) - 128
+        return rounding_shift(np.where(x > 0, above, np.where(x < 0, _ONE - above, 1 << 30)), 23) - 128
 
     return _squashed(source, target, lambda x: (1 + np.tanh(x / 2)) / 2, in_fixed_point)
 
@@ -103,7 +103,7 @@ def tanh(source: Quant, target: Quant) -> _Array:
     def in_fixed_point(x: _Array) -> _Array:
         # Read with one more integer bit, the same number is twice as large.
         size = np.minimum(4 * (_two_over(exp_of_negative(-abs(x), 5)) - (1 << 29)), _ONE)
-        return rshift(np.sign(x) * size, 24)
+        return rounding_shift(np.sign(x) * size, 24)
 
     return _squashed(source, target, np.tanh, in_fixed_point)
 
@@ -117,7 +117,7 @@ def _squashed(
             reals = of_reals(source.dequantize(codes(source.dtype)).astype(np.float64)).astype(np.float32)
             return _stored(_rounded(np.nan_to_num(reals * np.reciprocal(np.float32(target.scale)))), target)
     steps, ratio = _steps(source), min(source.scale * 2**_ARGUMENT_BITS, _ONE)
-    radius = math.floor(math.ldexp(15, _ARGUMENT_BITS - split(ratio)[1]))
+    radius = math.floor(math.ldexp(15, _ARGUMENT_BITS - quantize_multiplier(ratio)[1]))
     inside = of_int8(scale(np.where(abs(steps) < radius, steps, 0), ratio))
     return np.where(steps <= -radius, -128, np.where(steps >= radius, 127, inside.clip(-128, 127))).astype(
         np.int8
@@ -127,7 +127,9 @@ def _squashed(
 def _two_over(x: _Array) -> _Array:
     """`2 / (1 + x)` with 29 fraction bits, for `x` in [0, 1) with 31, by Newton's method."""
     half_sum = (x + _ONE + 1) // 2
-    estimate = round(48 / 17 * 2**29) + hmul(half_sum, round(-32 / 17 * 2**29))
+    estimate = round(48 / 17 * 2**29) + doubling_high_mul(half_sum, round(-32 / 17 * 2**29))
     for _ in range(3):
-        estimate = estimate + 4 * hmul(estimate, (1 << 29) - hmul(half_sum, estimate))
+        estimate = estimate + 4 * doubling_high_mul(
+            estimate, (1 << 29) - doubling_high_mul(half_sum, estimate)
+        )
     return estimate

@@ -7,10 +7,10 @@ import numpy as np
 
 from polaris import _check as check
 from polaris._errors import InvalidError
-from polaris._kernels import copy
-from polaris._tensor import Tensor, empty, host_data
+from polaris.compiler.codegen import copy
 from polaris.ops import _operands as operands
 from polaris.ops._convert import requantize
+from polaris.tensor import Tensor, empty, host_data
 
 
 def concatenate(tensors: Iterable[Tensor], axis: int | None = 0) -> Tensor:

@@ -5,13 +5,13 @@ import operator
 import numpy as np
 
 from polaris._errors import InvalidError
-from polaris._kernels import plain, vector
-from polaris._kernels.formulas import Bounds
-from polaris._kernels.vector import formula, functions
 from polaris._quant import Quant, UniformBinaryOpInfo
-from polaris._tensor import Tensor, empty, host_data, upload
+from polaris.compiler.codegen import plain, vector
+from polaris.compiler.codegen.formulas import Bounds
+from polaris.ir.expression import formula, functions
 from polaris.ops import _operands as operands
 from polaris.ops._operands import Operand
+from polaris.tensor import Tensor, empty, host_data, upload
 
 _FORMULAS = {
     "add": operator.add,

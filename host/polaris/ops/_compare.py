@@ -10,12 +10,12 @@ import numpy as np
 from polaris import _check as check
 from polaris._enums import ComparisonOpType
 from polaris._errors import InvalidError
-from polaris._kernels import copy, plain, vector
-from polaris._kernels.arithmetic import split
 from polaris._quant import ComparisonParams, Quant
-from polaris._tensor import Tensor, empty, host_data
+from polaris.compiler.codegen import copy, plain, vector
+from polaris.ir.requantization import quantize_multiplier
 from polaris.ops import _operands as operands
 from polaris.ops._operands import Operand
+from polaris.tensor import Tensor, empty, host_data
 
 _Relation = Callable[[Any, Any], Any]
 
@@ -89,7 +89,10 @@ def _named(kind: ComparisonOpType, a: Operand, b: Operand) -> Tensor:
 
 def _params(kind: ComparisonOpType, lhs: Quant, rhs: Quant) -> ComparisonParams:
     common = 2 * max(lhs.scale, rhs.scale)
-    (multiplier1, shift1), (multiplier2, shift2) = split(lhs.scale / common), split(rhs.scale / common)
+    (multiplier1, shift1), (multiplier2, shift2) = (
+        quantize_multiplier(lhs.scale / common),
+        quantize_multiplier(rhs.scale / common),
+    )
     return ComparisonParams(
         kind, 8, shift1, shift2, -lhs.zero_point, multiplier1, -rhs.zero_point, multiplier2, True
     )

@@ -9,9 +9,9 @@ import numpy as np
 from polaris import _check as check
 from polaris._enums import ConvStreamFunctionType
 from polaris._errors import InvalidError
-from polaris._kernels import conv_stream as kernels
-from polaris._tensor import Tensor, empty
+from polaris.compiler.codegen import conv_stream as kernels
 from polaris.ops import _operands as operands
+from polaris.tensor import Tensor, empty
 
 
 def convmtx1d(x: Tensor, offsets: Sequence[int], window: int, start: int) -> Tensor:
@@ -48,7 +48,7 @@ def dmaxpool1d(dy: Tensor, index: Tensor, rows: int) -> Tensor:
         raise InvalidError(
             f"index must be int32 of shape {dy.shape}, as dy is, not {index.dtype} of {index.shape}"
         )
-    result = empty(dy._runtime, (check.integer("rows", rows, 0, check.MOST_ELEMENTS), dy.shape[1]), dy.dtype)
+    result = empty(dy._runtime, (check.integer("rows", rows, 0, check.MAX_ELEMENTS), dy.shape[1]), dy.dtype)
     return result._computed(kernels.scatter, dy._view, index._view, result._view)
 
 
@@ -78,5 +78,5 @@ def _offsets(offsets: Sequence[int], rows: int) -> kernels.Offsets:
 
 
 def _window(window: int, start: int) -> tuple[int, int]:
-    most = check.MOST_ELEMENTS
+    most = check.MAX_ELEMENTS
     return check.integer("window", window, 1, most), check.integer("start", start, -most, most)

@@ -4,10 +4,10 @@ import numpy as np
 
 from polaris import _check as check
 from polaris._errors import InvalidError
-from polaris._kernels import channels, vector
 from polaris._quant import Quant
-from polaris._tensor import Tensor, empty
+from polaris.compiler.codegen import channels, vector
 from polaris.ops import _operands as operands
+from polaris.tensor import Tensor, empty
 
 
 def requantize(x: Tensor, quant: Quant) -> Tensor:

@@ -7,13 +7,13 @@ import numpy as np
 from polaris import _check as check
 from polaris._enums import ActivationType, DataFormat, PoolingMode
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import layers, vector
-from polaris._kernels.formulas import Bounds, Epilogue
-from polaris._kernels.window import Window
 from polaris._quant import Quant
-from polaris._tensor import Tensor, empty, host_data
+from polaris.compiler.codegen import layers, vector
+from polaris.compiler.codegen.formulas import Bounds, Epilogue
+from polaris.ir.window import Window
 from polaris.ops import _operands as operands
 from polaris.ops._operands import Operand
+from polaris.tensor import Tensor, empty, host_data
 
 Pair = int | tuple[int, int]
 Padding = str | int | tuple[tuple[int, int], tuple[int, int]]

@@ -7,9 +7,9 @@ import numpy as np
 
 from polaris import _check as check
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels.formulas import Bounds
 from polaris._quant import Quant
-from polaris._tensor import Tensor, host_data, upload
+from polaris.compiler.codegen.formulas import Bounds
+from polaris.tensor import Tensor, host_data, upload
 
 Operand = Any
 """A tensor; or, beside a tensor, a number or a NumPy array."""

@@ -8,9 +8,9 @@ from numpy.typing import DTypeLike
 
 from polaris import _check as check
 from polaris._errors import InvalidError
-from polaris._kernels import copy, vector
-from polaris._tensor import Tensor, empty
+from polaris.compiler.codegen import copy, vector
 from polaris.ops import _operands as operands
+from polaris.tensor import Tensor, empty
 
 Axes = int | Sequence[int] | None
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from polaris import _check as check
 from polaris._enums import ActivationType
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import formulas, plain, vector
-from polaris._kernels.vector import formula, functions
-from polaris._plan.overlap import require_apart
 from polaris._quant import Quant, clamp_range
-from polaris._tensor import Tensor, empty
+from polaris.compiler.codegen import formulas, plain, vector
+from polaris.ir.expression import formula, functions
 from polaris.ops import _operands as operands
 from polaris.ops._convert import dequantize, requantize
+from polaris.runtime.overlap import require_apart
+from polaris.tensor import Tensor, empty
 
 _PROBABILITY = Quant(1 / 256, -128)
 

@@ -21,7 +21,7 @@ from polaris_cli.models.labels import Guess, Labels
 from polaris_cli.models.options import cut_option, model_argument
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 """Of samples, when only their numbers are printed."""
 
 
@@ -135,11 +135,11 @@ def command(
         }
         print_json(facts | {key: value for key, value in extras.items() if value})
         return
-    for index, sample in enumerate(samples if guesses else [] if output else samples[:_MOST_SHOWN]):
+    for index, sample in enumerate(samples if guesses else [] if output else samples[:_MAX_SHOWN]):
         click.echo(text.printable(sample.name))
         click.echo(_classes(guesses[index]) if guesses else _values(infos, results[index][0]))
-    if not guesses and not output and len(samples) > _MOST_SHOWN:
-        click.echo(f"... and {len(samples) - _MOST_SHOWN:,} more samples, which --output saves")
+    if not guesses and not output and len(samples) > _MAX_SHOWN:
+        click.echo(f"... and {len(samples) - _MAX_SHOWN:,} more samples, which --output saves")
     if profile:
         click.echo(text.profile(report))
     click.echo((f"{len(samples):,} samples, " if len(samples) > 1 else "") + text.summary(report))

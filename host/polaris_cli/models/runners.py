@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import polaris
 from polaris import DeviceError, InvalidError, Report
-from polaris._context import _device_urls
+from polaris.context import _device_urls
 from polaris_cli.models.inputs import Sample
 
 Result = tuple[list[NDArray[Any]], Report]

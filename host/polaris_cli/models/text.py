@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from polaris import Report, TensorInfo
 
-_MOST_NAME_CHARACTERS = 48
+_MAX_NAME_CHARACTERS = 48
 
 
 def printable(text: str) -> str:
@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 def short(name: str) -> str:
     """Converters join the names of all that they fused, so the end says most."""
-    return name if len(name) <= _MOST_NAME_CHARACTERS else "..." + name[3 - _MOST_NAME_CHARACTERS :]
+    return name if len(name) <= _MAX_NAME_CHARACTERS else "..." + name[3 - _MAX_NAME_CHARACTERS :]
 
 
 def dimensions(shape: Sequence[int]) -> str:

@@ -15,7 +15,7 @@ from polaris_hw.lib.buffers import Queue
 from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.ports import fired
 
-_MOST_OPEN_BURSTS = 32
+_MAX_OPEN_BURSTS = 32
 _BUFFER_WORDS = 16
 
 
@@ -51,7 +51,7 @@ class Reader(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.address = address = AddressChannel(
-            self._config, most_open=_MOST_OPEN_BURSTS, culprits=(Engine.LOAD, SEQUENCER)
+            self._config, most_open=_MAX_OPEN_BURSTS, culprits=(Engine.LOAD, SEQUENCER)
         )
         m.submodules.buffer = buffer = Queue(self.load.words.p.shape(), _BUFFER_WORDS, margin=3)
         connect(m, address.axi, flipped(self.ar))

@@ -16,7 +16,7 @@ from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.lib.tally import Tally
 from polaris_hw.ports import fired
 
-_MOST_OPEN_BURSTS = 16
+_MAX_OPEN_BURSTS = 16
 _BUFFER_BEATS = 64
 
 
@@ -53,12 +53,12 @@ class Writer(wiring.Component):
         m = Module()
         store = self.store
         m.submodules.address = address = AddressChannel(
-            self._config, most_open=_MOST_OPEN_BURSTS, culprits=(Engine.STORE, Engine.STORE)
+            self._config, most_open=_MAX_OPEN_BURSTS, culprits=(Engine.STORE, Engine.STORE)
         )
         m.submodules.buffer = buffer = Queue(store.beats.p.shape(), _BUFFER_BEATS, margin=WRITE_MARGIN_BEATS)
         # Bursts in the buffer that wait for their address, and those that have had it.
         m.submodules.gathered = gathered = Tally(_BUFFER_BEATS + 2)
-        m.submodules.addressed = addressed = Tally(_MOST_OPEN_BURSTS + 1)
+        m.submodules.addressed = addressed = Tally(_MAX_OPEN_BURSTS + 1)
         connect(m, address.axi, flipped(self.aw))
         connect(m, address.fault, flipped(self.fault))
         connect(m, flipped(store.beats), buffer.i)

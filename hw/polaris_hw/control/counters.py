@@ -12,7 +12,7 @@ from polaris_hw.bus.ports import lane_bits
 from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.lib.ram import block_ram
 from polaris_hw.lib.tally import Tally
-from polaris_hw.sequencer.dispatcher import MOST_UNRETIRED
+from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED
 
 TOTALS_LAYOUT = data.ArrayLayout(64, len(COUNTERS))
 
@@ -94,7 +94,7 @@ class Trace(wiring.Component):
         m.d.comb += read.addr.eq(self.address)
         m.d.sync += self.word.eq(read.data)
 
-        waiting = [Tally(2 * MOST_UNRETIRED + 1) for _ in Engine]
+        waiting = [Tally(2 * MAX_UNRETIRED + 1) for _ in Engine]
         m.submodules += waiting
         m.d.comb += [tally.up.eq(stamped) for tally, stamped in zip(waiting, self.stamped, strict=True)]
 

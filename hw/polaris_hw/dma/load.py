@@ -14,7 +14,7 @@ from polaris_hw.faults import FAULTS
 from polaris_hw.lib.buffers import Queue, Skid
 from polaris_hw.ports import CommandPort, WritePort, fired
 
-_MOST_OPEN_BURSTS = 32
+_MAX_OPEN_BURSTS = 32
 
 
 class LoadEngine(wiring.Component):
@@ -42,7 +42,7 @@ class LoadEngine(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.bursts = bursts = BurstGenerator(self._config, Load)
-        m.submodules.runs = runs = Queue(run_layout(self._config), _MOST_OPEN_BURSTS)
+        m.submodules.runs = runs = Queue(run_layout(self._config), _MAX_OPEN_BURSTS)
         m.submodules.beats = beats = BeatGenerator(self._config)
         m.submodules.writes = writes = Skid(self.write.write.p.shape())
         connect(m, flipped(self.control.command), bursts.command)

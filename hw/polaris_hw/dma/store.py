@@ -14,9 +14,9 @@ from polaris_hw.faults import FAULTS
 from polaris_hw.lib.buffers import Queue, Skid
 from polaris_hw.ports import CommandPort, ReadPort, fired
 
-_MOST_OPEN_BURSTS = 16
-_MOST_OPEN_READS = 16
-assert _MOST_OPEN_READS + 2 <= WRITE_MARGIN_BEATS
+_MAX_OPEN_BURSTS = 16
+_MAX_OPEN_READS = 16
+assert _MAX_OPEN_READS + 2 <= WRITE_MARGIN_BEATS
 
 
 class StoreEngine(wiring.Component):
@@ -42,12 +42,12 @@ class StoreEngine(wiring.Component):
         m = Module()
         config, memory = self._config, self.memory
         m.submodules.bursts = bursts = BurstGenerator(config, Store)
-        m.submodules.requests = requests = Queue(burst_layout(config), _MOST_OPEN_BURSTS)
+        m.submodules.requests = requests = Queue(burst_layout(config), _MAX_OPEN_BURSTS)
         m.submodules.runs = runs = Skid(run_layout(config))
         m.submodules.beats = beats = BeatGenerator(config)
         m.submodules.reads = reads = Skid(config.address_bits)
         m.submodules.tags = tags = Queue(
-            data.StructLayout({"strb": config.bus_bytes, "last": 1}), _MOST_OPEN_READS
+            data.StructLayout({"strb": config.bus_bytes, "last": 1}), _MAX_OPEN_READS
         )
         connect(m, flipped(self.control.command), bursts.command)
         connect(m, bursts.fault, flipped(self.fault))

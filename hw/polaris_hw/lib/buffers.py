@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-_MOST_LUT_RAM_WORDS = 32
+_MAX_LUT_RAM_WORDS = 32
 
 
 class Queue(wiring.Component):
@@ -38,7 +38,7 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        in_block_ram = self._depth > _MOST_LUT_RAM_WORDS
+        in_block_ram = self._depth > _MAX_LUT_RAM_WORDS
         attrs = {"no_rw_check": 1, "ram_style": "block" if in_block_ram else "distributed"}
         m.submodules.ram = ram = Memory(shape=self._shape, depth=self._depth, init=[], attrs=attrs)
         read, write = ram.read_port(), ram.write_port()

@@ -14,10 +14,10 @@ from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.lib.tally import Tally
 from polaris_hw.ports import CommandPort, fired, layout_of
 from polaris_hw.sequencer.checks import violations
-from polaris_hw.sequencer.fetcher import MOST_OPEN_BURSTS
+from polaris_hw.sequencer.fetcher import MAX_OPEN_BURSTS
 
 QUEUE_WORDS = {Engine.LOAD: 128, Engine.MATRIX: 256, Engine.VECTOR: 128, Engine.STORE: 128}
-MOST_UNRETIRED = 15
+MAX_UNRETIRED = 15
 
 COUNTS_LAYOUT = data.ArrayLayout(Header.highest("after_load").bit_length(), len(Engine))
 
@@ -59,9 +59,9 @@ class Dispatcher(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         record, word_bits = self._record, len(self.words.p)
-        margin = MOST_OPEN_BURSTS * BURST_BEATS + 4
+        margin = MAX_OPEN_BURSTS * BURST_BEATS + 4
         m.submodules.queue = queue = Queue(word_bits, QUEUE_WORDS[record.ENGINE], margin=margin)
-        m.submodules.unretired = unretired = Tally(MOST_UNRETIRED)
+        m.submodules.unretired = unretired = Tally(MAX_UNRETIRED)
         connect(m, flipped(self.words), queue.i)
 
         # Each word has its own enable, so that none has to reach hundreds of registers.
@@ -91,9 +91,9 @@ class Dispatcher(wiring.Component):
 
         offer = self.engine.command
         offered = Signal.like(offer.p, name="offered", reset_less=True)
-        may_go = p.valid & ~p.wrong.any() & ~p.early.any() & ~self.hold & (unretired.count != MOST_UNRETIRED)
+        may_go = p.valid & ~p.wrong.any() & ~p.early.any() & ~self.hold & (unretired.count != MAX_UNRETIRED)
         m.d.sync += [go.eq(may_go & ~go & ~offer.valid), offer.valid.eq(go | offer.valid & ~offer.ready)]
-        stamps = Signal(MOST_UNRETIRED, reset_less=True)  # The newest command's is lowest.
+        stamps = Signal(MAX_UNRETIRED, reset_less=True)  # The newest command's is lowest.
         with m.If(go):
             m.d.sync += [offered.eq(command), stamps.eq(Cat(header.stamp, stamps))]
         m.d.sync += self.stamped.eq(self.engine.retired & Cat(0, stamps).bit_select(unretired.count, 1))

@@ -12,7 +12,7 @@ from polaris_hw.bus.ports import BEAT_BITS, burst_layout, lane_bits
 from polaris_hw.lib.tally import Tally
 from polaris_hw.ports import fired
 
-MOST_OPEN_BURSTS = 2
+MAX_OPEN_BURSTS = 2
 """Few enough that fetches leave half of the bus to the first loads."""
 
 
@@ -49,7 +49,7 @@ class Fetcher(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.open = opened = Tally(MOST_OPEN_BURSTS)
+        m.submodules.open = opened = Tally(MAX_OPEN_BURSTS)
         first_word, size_words = (self.job.p[name][self._lane_bits :] for name in ("address", "size_bytes"))
         word = Signal(len(first_word), reset_less=True)
         reach = Signal(len(first_word) + 1, reset_less=True)  # From the start of this block to the job's end.
@@ -75,7 +75,7 @@ class Fetcher(wiring.Component):
                 reach.eq(first_word[:BEAT_BITS] + size_words),
             ]
         with m.Elif(~self.bursts.valid):
-            m.d.sync += self.bursts.valid.eq(self.room & (opened.count != MOST_OPEN_BURSTS))
+            m.d.sync += self.bursts.valid.eq(self.room & (opened.count != MAX_OPEN_BURSTS))
         with m.Elif(self.bursts.ready):
             m.d.sync += [
                 self.bursts.valid.eq(0),

@@ -13,7 +13,14 @@ from polaris_sim.golden.elementwise import (
     multiply,
     subtract,
 )
-from polaris_sim.golden.fixed_point import hmul, rshift, scale, scale_by, split, wrap
+from polaris_sim.golden.fixed_point import (
+    doubling_high_mul,
+    quantize_multiplier,
+    rounding_shift,
+    scale,
+    scale_by,
+    wrap,
+)
 from polaris_sim.golden.layers import (
     average_pool,
     conv,
@@ -39,8 +46,8 @@ __all__ = [
     "conv",
     "conv_sums",
     "dequantize",
+    "doubling_high_mul",
     "hard_swish",
-    "hmul",
     "leaky_relu",
     "logistic",
     "matmul",
@@ -51,14 +58,14 @@ __all__ = [
     "minimum",
     "multiply",
     "quantize",
+    "quantize_multiplier",
     "requantize",
     "rescale_sums",
-    "rshift",
+    "rounding_shift",
     "same_padding",
     "scale",
     "scale_by",
     "softmax",
-    "split",
     "store",
     "subtract",
     "tanh",

@@ -3,7 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polaris_sim.golden.fixed_point import hmul, rshift, scale, split, wide, wrap
+from polaris_sim.golden.fixed_point import (
+    doubling_high_mul,
+    quantize_multiplier,
+    rounding_shift,
+    scale,
+    wide,
+    wrap,
+)
 from polaris_sim.golden.quantized import Clamp, Quantized, centred, requantize, scale_of, store
 
 
@@ -52,7 +59,9 @@ def comparison_side(
     x: ArrayLike, offset: ArrayLike, left_shift: int, multiplier: ArrayLike, shift: ArrayLike
 ) -> NDArray:
     """What one operand of a comparison becomes, given its `ComparisonParams`."""
-    return rshift(hmul(wrap(wide(x) + wide(offset) << left_shift), multiplier), -wide(shift))
+    return rounding_shift(
+        doubling_high_mul(wrap(wide(x) + wide(offset) << left_shift), multiplier), -wide(shift)
+    )
 
 
 def compare(
@@ -67,6 +76,6 @@ def compare(
     """`how` is such as `np.less`. With `raw_scales`, scales below 1 are not normalized, as in TFLite."""
     largest = max(scale_of(a_quant), scale_of(b_quant))
     common = 1 if raw_scales and largest < 1 else 2 * largest
-    left = comparison_side(a, -wide(a_quant.zero_point), 8, *split(scale_of(a_quant) / common))
-    right = comparison_side(b, -wide(b_quant.zero_point), 8, *split(scale_of(b_quant) / common))
+    left = comparison_side(a, -wide(a_quant.zero_point), 8, *quantize_multiplier(scale_of(a_quant) / common))
+    right = comparison_side(b, -wide(b_quant.zero_point), 8, *quantize_multiplier(scale_of(b_quant) / common))
     return how(left, right)

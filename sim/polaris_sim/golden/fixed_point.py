@@ -25,7 +25,7 @@ def round_half_away(x: ArrayLike) -> NDArray:
     return np.copysign(np.floor(np.abs(x) + 0.5), x)
 
 
-def split(ratio: ArrayLike) -> tuple[NDArray, NDArray]:
+def quantize_multiplier(ratio: ArrayLike) -> tuple[NDArray, NDArray]:
     """The multiplier M and exponent e with `ratio = M * 2^(e - 31)`."""
     fraction, exponent = np.frexp(np.asarray(ratio, np.float64))
     multiplier = wide(round_half_away(fraction * 2.0**31))
@@ -34,12 +34,12 @@ def split(ratio: ArrayLike) -> tuple[NDArray, NDArray]:
     return np.where(exponent < -31, 0, multiplier), np.where(exponent < -31, 0, exponent)
 
 
-def hmul(x: ArrayLike, multiplier: ArrayLike) -> NDArray:
+def doubling_high_mul(x: ArrayLike, multiplier: ArrayLike) -> NDArray:
     """The rounded high half of twice the product. Ties go up."""
     return saturate(wide(x) * wide(multiplier) + (1 << 30) >> 31)
 
 
-def rshift(x: ArrayLike, bits: ArrayLike) -> NDArray:
+def rounding_shift(x: ArrayLike, bits: ArrayLike) -> NDArray:
     """A rounding right shift. Ties go away from zero."""
     x, bits = wide(x), wide(bits)
     return np.sign(x) * (np.abs(x) + (1 << bits >> 1) >> bits)
@@ -48,9 +48,11 @@ def rshift(x: ArrayLike, bits: ArrayLike) -> NDArray:
 def scale_by(x: ArrayLike, multiplier: ArrayLike, exponent: ArrayLike) -> NDArray:
     """`x` times a ratio that is already split."""
     exponent = wide(exponent)
-    return rshift(hmul(wrap(wide(x) << np.maximum(exponent, 0)), multiplier), np.maximum(-exponent, 0))
+    return rounding_shift(
+        doubling_high_mul(wrap(wide(x) << np.maximum(exponent, 0)), multiplier), np.maximum(-exponent, 0)
+    )
 
 
 def scale(x: ArrayLike, ratio: ArrayLike) -> NDArray:
     """`x` times `ratio`, rounded twice as TFLite does."""
-    return scale_by(x, *split(ratio))
+    return scale_by(x, *quantize_multiplier(ratio))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polaris_sim.golden.fixed_point import scale, scale_by, split, wide
+from polaris_sim.golden.fixed_point import quantize_multiplier, scale, scale_by, wide
 from polaris_sim.golden.quantized import Clamp, Quantized, centred, scale_of, store
 
 Pair = int | tuple[int, int]
@@ -162,6 +162,6 @@ def mean(
     """A quantized mean, with the division folded into the multiplier."""
     sums = centred(x, x_quant).sum(axis, keepdims=keepdims)
     count = x.size // np.size(sums)
-    multiplier, exponent = map(int, split(scale_of(x_quant) / scale_of(out)))
+    multiplier, exponent = map(int, quantize_multiplier(scale_of(x_quant) / scale_of(out)))
     extra_bits = min(count.bit_length() - 1, 32, 31 + exponent)
     return store(scale_by(sums, (multiplier << extra_bits) // count, exponent - extra_bits), out)

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from polaris_sim.golden.fixed_point import (
     INT32_MAX,
-    hmul,
-    rshift,
+    doubling_high_mul,
+    quantize_multiplier,
+    rounding_shift,
     saturate,
     scale,
     scale_by,
-    split,
     wide,
 )
 from polaris_sim.golden.quantized import Quantized, centred, scale_of, store
@@ -30,27 +30,35 @@ def _exp(x: NDArray, integer_bits: int) -> NDArray:
     quarter = 1 << 29 - integer_bits
     near = (x & quarter - 1) - quarter
     t = saturate(near << integer_bits) + _fixed(1 / 8)
-    t2 = hmul(t, t)
-    series = rshift(hmul(rshift(hmul(t2, t2), 2) + hmul(t2, t), _fixed(1 / 3)) + t2, 1)
-    result = _fixed(math.exp(-1 / 8)) + hmul(_fixed(math.exp(-1 / 8)), t + series)
+    t2 = doubling_high_mul(t, t)
+    series = rounding_shift(
+        doubling_high_mul(
+            rounding_shift(doubling_high_mul(t2, t2), 2) + doubling_high_mul(t2, t), _fixed(1 / 3)
+        )
+        + t2,
+        1,
+    )
+    result = _fixed(math.exp(-1 / 8)) + doubling_high_mul(_fixed(math.exp(-1 / 8)), t + series)
     for power in range(-2, min(integer_bits, 5)):
         factor = _fixed(math.exp(-(2.0**power)))
-        result = np.where(near - x & quarter << power + 2, hmul(result, factor), result)
+        result = np.where(near - x & quarter << power + 2, doubling_high_mul(result, factor), result)
     return np.where(x == 0, INT32_MAX, result)
 
 
 def _two_over_one_plus(x: NDArray) -> NDArray:
     """2 / (1 + x) with two integer bits, for x in [0, 1), by three Newton steps."""
     half = x + INT32_MAX + 1 >> 1
-    guess = _fixed(48 / 17, 2) + hmul(half, _fixed(-32 / 17, 2))
+    guess = _fixed(48 / 17, 2) + doubling_high_mul(half, _fixed(-32 / 17, 2))
     for _ in range(3):
-        guess = guess + saturate(hmul(guess, _fixed(1, 2) - hmul(half, guess)) << 2)
+        guess = guess + saturate(doubling_high_mul(guess, _fixed(1, 2) - doubling_high_mul(half, guess)) << 2)
     return guess
 
 
 def _rescale_input(x: NDArray, ratio: ArrayLike, integer_bits: int) -> tuple[NDArray, int]:
     """`x * ratio` with that many integer bits, and the distance from zero up to which it fits."""
-    multiplier, exponent = split(np.minimum(np.asarray(ratio) * 2 ** (31 - integer_bits), INT32_MAX))
+    multiplier, exponent = quantize_multiplier(
+        np.minimum(np.asarray(ratio) * 2 ** (31 - integer_bits), INT32_MAX)
+    )
     radius = math.floor(((1 << integer_bits) - 1) * 2.0 ** (31 - integer_bits - int(exponent)))
     return scale_by(np.clip(x, -radius, radius), multiplier, exponent), radius
 
@@ -63,10 +71,10 @@ def softmax(
     distance = wide(x) - x.max(axis, keepdims=True)
     scaled, radius = _rescale_input(distance, float(np.float32(beta)) * scale_of(x_quant), 5)
     exponentials = np.where(distance >= -radius, _exp(scaled, 5), 0)
-    total = rshift(exponentials, 12).sum(axis, keepdims=True)
+    total = rounding_shift(exponentials, 12).sum(axis, keepdims=True)
     length = np.minimum(wide(np.frexp(total)[1]), 32)
     reciprocal = saturate(_two_over_one_plus((total << 32 - length) % (1 << 31)) << 1)
-    steps = rshift(hmul(reciprocal, exponentials), length - 20 + 31 - limits.bits)
+    steps = rounding_shift(doubling_high_mul(reciprocal, exponentials), length - 20 + 31 - limits.bits)
     return np.clip(steps + limits.min, limits.min, limits.max).astype(limits.dtype)
 
 
@@ -75,7 +83,9 @@ def logistic(x: NDArray, x_quant: Quantized) -> NDArray:
     steps = centred(x, x_quant)
     scaled, radius = _rescale_input(steps, scale_of(x_quant), 4)
     upper = saturate(_two_over_one_plus(_exp(-np.abs(scaled), 4)) << 1)
-    result = rshift(np.select([scaled > 0, scaled < 0], [upper, INT32_MAX - upper], 1 << 30), 23) - 128
+    result = (
+        rounding_shift(np.select([scaled > 0, scaled < 0], [upper, INT32_MAX - upper], 1 << 30), 23) - 128
+    )
     return np.select([steps <= -radius, steps >= radius], [-128, 127], result.clip(-128, 127)).astype(np.int8)
 
 
@@ -84,7 +94,7 @@ def tanh(x: NDArray, x_quant: Quantized) -> NDArray:
     steps = centred(x, x_quant)
     scaled, radius = _rescale_input(steps, scale_of(x_quant), 4)
     magnitude = saturate(_two_over_one_plus(_exp(-np.abs(scaled), 5)) - _fixed(1, 2) << 2)
-    result = rshift(np.sign(scaled) * magnitude, 24)
+    result = rounding_shift(np.sign(scaled) * magnitude, 24)
     return np.select([steps <= -radius, steps >= radius], [-128, 127], result.clip(-128, 127)).astype(np.int8)
 
 
@@ -95,7 +105,7 @@ def leaky_relu(x: NDArray, x_quant: Quantized, out: Quantized, alpha: float) -> 
 
 
 def _split16(ratio: np.floating) -> tuple[int, int]:
-    multiplier, exponent = split(ratio)
+    multiplier, exponent = quantize_multiplier(ratio)
     return min(int(multiplier) + (1 << 15) >> 16, 32767), int(exponent)
 
 
@@ -108,7 +118,7 @@ def hard_swish(x: NDArray, x_quant: Quantized, out: Quantized) -> NDArray:
 
     fine = centred(x, x_quant) << 7
     gate = np.clip(fine << max(gate_exponent - 1, 0), -32768, 32767)
-    gate = hmul(gate, gate_multiplier << 16)
-    gate = np.clip(gate << 1, -32768, 32767) if gate_exponent > 0 else rshift(gate, -gate_exponent)
-    product = np.trunc((gate + 32768 >> 1) * hmul(fine, out_multiplier << 16) / 32768)
-    return store(rshift(product, max(-out_exponent, 0)), out)
+    gate = doubling_high_mul(gate, gate_multiplier << 16)
+    gate = np.clip(gate << 1, -32768, 32767) if gate_exponent > 0 else rounding_shift(gate, -gate_exponent)
+    product = np.trunc((gate + 32768 >> 1) * doubling_high_mul(fine, out_multiplier << 16) / 32768)
+    return store(rounding_shift(product, max(-out_exponent, 0)), out)

@@ -21,7 +21,7 @@ from polaris.isa.vector import (
     Stream,
     Vector,
 )
-from polaris_sim.golden.fixed_point import INT32_MAX, INT32_MIN, hmul, rshift, wide, wrap
+from polaris_sim.golden.fixed_point import INT32_MAX, INT32_MIN, doubling_high_mul, rounding_shift, wide, wrap
 
 DTYPES = {
     Element.INT8: np.dtype(np.int8),
@@ -47,7 +47,7 @@ def form(step: Step, a: NDArray, b: NDArray, table: NDArray) -> NDArray:
         case Form.MULTIPLY:
             x = wrap(a * b)
         case Form.MULTIPLY_HIGH:
-            x = hmul(a, b)
+            x = doubling_high_mul(a, b)
         case Form.LOOK_UP:
             x = table[b % TABLE_PAGES * PAGE_WORDS + a % PAGE_WORDS]
         case Form.HEADROOM:
@@ -60,7 +60,7 @@ def form(step: Step, a: NDArray, b: NDArray, table: NDArray) -> NDArray:
             return as_values(a.astype(np.float64))
         case Form.FLOOR:
             return as_values(np.floor(as_floats(a)))
-    return rshift(x, step.shift)
+    return rounding_shift(x, step.shift)
 
 
 @np.errstate(all="ignore")

@@ -7,8 +7,8 @@ from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
-from polaris._serial.framing import Deframer as HostDeframer
-from polaris._serial.framing import frame
+from polaris.transports.serial.framing import Deframer as HostDeframer
+from polaris.transports.serial.framing import frame
 from polaris_boards.link import uart
 from polaris_boards.link.framing import Deframer, Framer
 from polaris_sim import bench

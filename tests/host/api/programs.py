@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from polaris import Config, Context, InvalidError, Quant, ops
-from polaris._tensor import Tensor
+from polaris.tensor import Tensor
 from polaris_sim import golden
 from polaris_sim.device.options import Options
 from polaris_sim.device.transport import SimTransport

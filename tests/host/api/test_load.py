@@ -12,8 +12,8 @@ import pytest
 
 import polaris
 from polaris import Quant, ops
-from polaris._device import Device
-from polaris._plan.program import Program
+from polaris.compiler.codegen.program import Program
+from polaris.runtime.device import Device
 from tests.host.api.cases import assert_exact, on_device, read_like
 
 MEMORY_BYTES = 1 << 20

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 import polaris
 from polaris import Context, DeviceError, InvalidError
-from polaris._device import Device
 from polaris.isa import CONFIGS, Engine, Header, Load, Register, Store, Version
 from polaris.isa.registers import trace_entries
+from polaris.runtime.device import Device
 from polaris_cli import main
 from polaris_sim.device import Options, SimTransport
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from polaris._kernels.arithmetic import Arithmetic
-from polaris._kernels.conv import convolve
-from polaris._kernels.transfer import transfer
-from polaris._kernels.window import Window
+from polaris.compiler.codegen.conv import convolve
+from polaris.compiler.codegen.transfer import transfer
+from polaris.ir.requantization import Requantization
+from polaris.ir.window import Window
 from polaris_sim import golden
 
 
@@ -103,12 +103,12 @@ def check(ctx, layer, rng):
     centred = x.astype(np.int64) - zeros[0], w.astype(np.int64) - zeros[1]
     expected = golden.conv_sums(*centred, bias, groups=layer.groups, **geometry)
 
-    arithmetic = Arithmetic(*zeros[:2])
+    requantization = Requantization(*zeros[:2])
     if layer.result != "words":
         ratios = rng.uniform(50, 200, layer.channels) / (np.abs(expected).max((0, 1, 2)) + 1.0)
         clamp = np.iinfo(layer.dtype).min + 3, np.iinfo(layer.dtype).max - 5
         table = values(256) if layer.result == "table" else None
-        arithmetic = Arithmetic(*zeros[:2], ratios, zeros[2], clamp, table)
+        requantization = Requantization(*zeros[:2], ratios, zeros[2], clamp, table)
         expected = np.clip(golden.scale(expected, ratios) + zeros[2], *clamp).astype(layer.dtype)
         expected = expected if table is None else table[expected.view(np.uint8)]
 
@@ -118,7 +118,7 @@ def check(ctx, layer, rng):
         tensors += [ctx.tensor(w.transpose(order).copy()), ctx.tensor(bias)]
         w, bias = tensors[2]._view.transpose(np.argsort(order).tolist()), tensors[3]._view
     window = Window.of(layer.image[1:3], layer.kernel, **geometry)
-    options = {"window": window, "groups": layer.groups, "arithmetic": arithmetic}
+    options = {"window": window, "groups": layer.groups, "requantization": requantization}
     ctx._runtime.launch(kernel, tensors[0]._view, w, bias, tensors[1]._view, layer.on_chip, **options)
     np.testing.assert_array_equal(tensors[1].numpy(), expected, err_msg=str(layer))
 

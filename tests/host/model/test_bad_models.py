@@ -12,7 +12,7 @@ import polaris
 from polaris import Config, InvalidError, NotSupportedError, PolarisError
 from polaris._model.compiler import memory_needed
 from polaris._model.lowering import lower
-from polaris._model.reader import MOST_OPERATORS, read
+from polaris._model.reader import MAX_OPERATORS, read
 from tests.host.model.builder import Builder, assert_matches
 from tests.host.model.networks import DIGITS, chain, conv, identity
 from tests.host.model.operator_cases import CASES, Draw
@@ -105,7 +105,7 @@ def test_limits_are_stated(m64):
     b = Builder()
     x = b.input([4], np.float32)
     b.op("FLOOR", [x], b.like(x))
-    b.graph.operators *= MOST_OPERATORS + 1
+    b.graph.operators *= MAX_OPERATORS + 1
     cases = {
         b.finish(): "limit is 10,000",
         identity([1] * 7): "6 axes",

@@ -2,8 +2,8 @@ import random
 
 import numpy as np
 
-from polaris._plan.ring import Ring
-from polaris._plan.scratchpad import Scratchpad
+from polaris.compiler.codegen.ring import Ring
+from polaris.compiler.codegen.scratchpad import Scratchpad
 from polaris.isa import CONFIGS
 
 CONFIG = CONFIGS["m64"]

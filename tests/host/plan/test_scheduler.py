@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 
 from polaris import Config, Quant, ops
-from polaris._device import Device
-from polaris._kernels import copy
-from polaris._plan.allocator import Allocator
-from polaris._plan.program import Program
-from polaris._plan.scheduler import Scheduler
-from polaris._plan.view import Span
+from polaris.compiler.codegen import copy
+from polaris.compiler.codegen.allocator import Allocator
+from polaris.compiler.codegen.hazards import HazardTracker
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import Span
 from polaris.isa import Engine, Header, Space
+from polaris.runtime.device import Device
 from tests.host.api.cases import floats_of, pick, rngs
 from tests.host.plan import hazards
 
@@ -39,7 +39,7 @@ def test_random_accesses(rng):
         starts = rng.integers(0, 60, rng.integers(3)).tolist()
         return [Span(pick(rng, [None, Space.SCRATCHPAD]), at, at + int(rng.integers(12))) for at in starts]
 
-    scheduler, job = Scheduler(), []
+    scheduler, job = HazardTracker(), []
     for _ in range(200):
         command = Touch(pick(rng, list(Engine)), spans(), spans())
         waits = scheduler.add(command.ENGINE, command.reads, command.writes)
@@ -48,7 +48,7 @@ def test_random_accesses(rng):
 
 
 def test_commands_that_share_nothing_do_not_wait():
-    scheduler = Scheduler()
+    scheduler = HazardTracker()
     for at, engine in enumerate([*Engine] * 3):
         waits = scheduler.add(engine, [Span(None, 0, 8)], [Span(None, 8 + at, 9 + at)])
         assert not any(waits.values())

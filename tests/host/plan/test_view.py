@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from polaris._kernels.transfer import transfer
-from polaris._plan.allocator import Allocator
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen.allocator import Allocator
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.view import View
 from polaris.isa import CONFIGS, Space
 
 

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polaris
-from polaris._serial import SerialTransport, open_transport
-from polaris._serial.framing import Deframer, frame
 from polaris.isa import link
 from polaris.isa.link import BoardRegister, Operation, Reply, Request
+from polaris.transports.serial import SerialTransport, open_transport
+from polaris.transports.serial.framing import Deframer, frame
 
 MEMORY_BYTES = 1 << 16
 HEADER_BYTES = Request.WIDTH // 8

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from polaris._kernels.transfer import transfer
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.view import View
 from tests.host.api.cases import pick
 from tests.host.plan import hazards
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from polaris._kernels import vector
-from polaris._kernels.vector import formula as f
-from polaris._kernels.vector import functions
-from polaris._kernels.vector.assembler import assemble
-from polaris._kernels.vector.graph import Input
+from polaris.compiler.codegen import vector
+from polaris.compiler.codegen.vector.assembler import assemble
+from polaris.ir.expression import formula as f
+from polaris.ir.expression import functions
+from polaris.ir.expression.terms import Input
 from polaris.isa import Load, Space
 from polaris_sim import golden
 from tests.host.api.cases import assert_exact, pick, rngs, tame, wild
@@ -36,14 +36,17 @@ SHARED = [
 ]
 ON_INTEGERS = [
     *((op, op) for op in (operator.and_, operator.or_, operator.xor)),
-    (lambda a, b: f.rshift(a + b, 3), lambda a, b: golden.rshift(a + b, 3).astype(np.int32)),
-    (lambda a, b: f.hmul(a - b, a), lambda a, b: golden.hmul(a - b, a).astype(np.int32)),
+    (lambda a, b: f.rounding_shift(a + b, 3), lambda a, b: golden.rounding_shift(a + b, 3).astype(np.int32)),
+    (
+        lambda a, b: f.doubling_high_mul(a - b, a),
+        lambda a, b: golden.doubling_high_mul(a - b, a).astype(np.int32),
+    ),
     (lambda a, b: f.look_up(TABLES[0], a ^ b), lambda a, b: TABLES[0][(a ^ b) & 255]),
 ]
 
 
 def steps_of(formula, count, is_float):
-    return len(assemble({3: formula(*(f.Value(Input(at), is_float) for at in range(count))).node}).steps)
+    return len(assemble({3: formula(*(f.Scalar(Input(at), is_float) for at in range(count))).node}).steps)
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.float32])
@@ -99,7 +102,7 @@ def many_values(x):
         (lambda x: x if x > 0 else -x, TypeError, "cannot branch"),
         (lambda x: x * 0.5, TypeError, "use to_float"),
         (lambda x: x + f.to_float(x), TypeError, "use to_float"),
-        (lambda x: f.rshift(f.to_float(x), 1), TypeError, "takes an integer"),
+        (lambda x: f.rounding_shift(f.to_float(x), 1), TypeError, "takes an integer"),
     ],
 )
 def test_a_formula_that_cannot_run_says_why(formula, error, message):

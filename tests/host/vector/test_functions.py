@@ -5,9 +5,9 @@ import operator
 import numpy as np
 import pytest
 
-from polaris._kernels import vector
-from polaris._kernels.vector import formula as f
-from polaris._kernels.vector import functions
+from polaris.compiler.codegen import vector
+from polaris.ir.expression import formula as f
+from polaris.ir.expression import functions
 from tests.host.api.cases import assert_exact, assert_within
 from tests.host.vector.rig import Rig
 

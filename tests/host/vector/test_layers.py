@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 
 from polaris import InvalidError
-from polaris._kernels import vector
-from polaris._kernels.vector import formula as f
-from polaris._kernels.window import Window
+from polaris.compiler.codegen import vector
+from polaris.ir.expression import formula as f
+from polaris.ir.window import Window
 from polaris_sim import golden
 from tests.host.api.cases import BYTES, FLOATS, assert_exact, assert_within, pick, rngs, sum_bound, tame
 from tests.host.vector.rig import Crowded, Rig

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 
 from polaris import NotSupportedError, Quant
-from polaris._kernels import vector
-from polaris._kernels.window import Window
+from polaris.compiler.codegen import vector
+from polaris.ir.window import Window
 from polaris_sim import golden
 from tests.host.api.cases import BYTES, INTEGERS, assert_exact, pick, rngs, tame, wild
 from tests.host.vector.rig import Rig

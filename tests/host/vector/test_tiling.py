@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 
 from polaris import DeviceError
-from polaris._kernels import vector
-from polaris._kernels.vector import formula as f
+from polaris.compiler.codegen import vector
+from polaris.ir.expression import formula as f
 from polaris.isa import Vector
 from tests.host.api.cases import INTEGERS, assert_exact, broadcastable, pick, random_shape, rngs, tame
 from tests.host.vector.rig import Crowded, Rig

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from polaris import DeviceError
-from polaris._device import Device
 from polaris.isa import CONFIGS, Engine, Header, Load, Matrix, Result, Space, Store, Vector
 from polaris.isa.commands import PARAMETER_WORDS
 from polaris.isa.vector import (
@@ -23,6 +22,7 @@ from polaris.isa.vector import (
     Step,
     Stream,
 )
+from polaris.runtime.device import Device
 from polaris_sim.device import Options, SimTransport
 from polaris_sim.golden.fixed_point import scale_by
 from polaris_sim.golden.vector_machine import VectorMachine

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import formulas, plain, vector
-from polaris._kernels.vector import formula, functions
-from polaris._kernels.vector.formula import Value
 from polaris._model import tables
 from polaris._model.graph import Operator
 from polaris._model.operators.registry import NUMBERS, lowers, same_type
 from polaris._model.steps import Conversion, Kernel, Step, Table
 from polaris._quant import Quant
+from polaris.compiler.codegen import formulas, plain, vector
+from polaris.ir.expression import formula, functions
+from polaris.ir.expression.formula import Scalar
 
 _BYTES = ("int8", "uint8")
 
 
 def _function(
-    op: Operator, of_floats: Callable[[Value], Value], table: Callable[[Quant, Quant], NDArray[Any]] | None
+    op: Operator, of_floats: Callable[[Scalar], Scalar], table: Callable[[Quant, Quant], NDArray[Any]] | None
 ) -> Step:
     (x,) = op.operands(1)
     out = op.result(x.shape)

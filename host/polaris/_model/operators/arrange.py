@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import copy, vector
 from polaris._model import tables
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import MOVABLE, axis_of, lowers, of_rank, same_scale, same_type
 from polaris._model.steps import Kernel, Pick, Step
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import copy, vector
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
 
 
 def _along(axis: int, index: Any) -> tuple[Any, ...]:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from polaris._errors import NotSupportedError
-from polaris._kernels import plain, vector
-from polaris._kernels.arithmetic import split
-from polaris._kernels.formulas import Bounds
-from polaris._kernels.vector import formula
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import NUMBERS, broadcast, fused_bounds, fused_clamp, lowers, same_type
 from polaris._model.steps import Kernel, Step
+from polaris.compiler.codegen import plain, vector
+from polaris.compiler.codegen.formulas import Bounds
+from polaris.ir.expression import formula
+from polaris.ir.requantization import quantize_multiplier
 
 _ARITHMETIC = {
     "ADD": ("add", operator.add),
@@ -70,7 +70,7 @@ def compare(op: Operator) -> Step:
         return _on_stored(a, b, _RELATIONS[op.name])
     largest = max(a.quant.scale, b.quant.scale)
     unit = 1 if largest < 1 else 2 * largest  # TFLite takes the raw scales, and so cannot go on from 1.
-    multipliers, shifts = zip(*(split(x.quant.scale / unit) for x in (a, b)), strict=True)
+    multipliers, shifts = zip(*(quantize_multiplier(x.quant.scale / unit) for x in (a, b)), strict=True)
     options = {
         "offsets": (-a.quant.zero_point, -b.quant.zero_point),
         "multipliers": multipliers,

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import copy
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import MOVABLE, lowers, same_type
 from polaris._model.steps import Kernel, Step
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import copy
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
 
-_MOST_PHASES = 4096
+_MAX_PHASES = 4096
 
 
 @lowers("TILE")
@@ -36,8 +36,8 @@ def _blocks(op: Operator) -> tuple[Tensor, list[int], list[int], list[int]]:
     block, widths = listed.integers(), margins.integers(2 * listed.size)
     if not 0 < len(block) < len(x.shape) or min(block) < 1 or min(widths) < 0:
         raise InvalidError(f"blocks of {block} with margins of {widths} do not fit the shape {x.shape}")
-    if math.prod(block) > _MOST_PHASES:
-        raise NotSupportedError(f"with blocks of over {_MOST_PHASES:,} elements")
+    if math.prod(block) > _MAX_PHASES:
+        raise NotSupportedError(f"with blocks of over {_MAX_PHASES:,} elements")
     return x, block, widths[::2], widths[1::2]
 
 

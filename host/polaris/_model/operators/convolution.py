@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError
-from polaris._kernels import formulas, vector
-from polaris._kernels.arithmetic import Arithmetic
-from polaris._kernels.conv import convolve
-from polaris._kernels.window import Window
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import fused_bounds, fused_clamp, lowers, of_rank, positive, same_type
 from polaris._model.operators.weighted import arithmetic_of, bias_of, is_float
 from polaris._model.steps import Kernel, Product, Step
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import formulas, vector
+from polaris.compiler.codegen.conv import convolve
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
+from polaris.ir.requantization import Requantization
+from polaris.ir.window import Window
 
 _Part = tuple[NDArray[Any], Window, tuple[slice, ...]]
 """OHWI filters, their window, and the part of the output that they give."""
@@ -62,10 +62,17 @@ def _convolution(
                 program, x, filters, biases, out[index], window=window, groups=groups, finish=finish
             )
 
-    def on_array(program: Program, x: View, out: View, arithmetic: Arithmetic) -> None:
+    def on_array(program: Program, x: View, out: View, requantization: Requantization) -> None:
         for filters, window, index in parts:
             convolve(
-                program, x, filters, biases, out[index], window=window, groups=groups, arithmetic=arithmetic
+                program,
+                x,
+                filters,
+                biases,
+                out[index],
+                window=window,
+                groups=groups,
+                requantization=requantization,
             )
 
     return Kernel([x], in_floats, macs) if floats else Product([x], on_array, macs, arithmetic_of(op, x, w))

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import formulas, vector
-from polaris._kernels.arithmetic import Arithmetic
-from polaris._kernels.matmul import matmul
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import broadcast, fused_bounds, lowers, of_rank
 from polaris._model.operators.weighted import arithmetic_of, bias_of, is_float
 from polaris._model.steps import Kernel, Product, Step
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import formulas, vector
+from polaris.compiler.codegen.matmul import matmul
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
+from polaris.ir.requantization import Requantization
 
 _Matrices = Callable[[View, Any, View], Iterator[tuple[View, Any, View]]]
 """Cuts `a`, `b` and the output into matrices. `b` is a `View`, or the array of a constant."""
@@ -34,9 +34,9 @@ def _product(op: Operator, a: Tensor, b: Tensor, depth: int, matrices: _Matrices
             vector.float_matmul(program, left, right, bias, result, finish=finish)
 
     def on_array(program: Program, *arguments: Any) -> None:
-        arithmetic: Arithmetic = arguments[-1]
+        requantization: Requantization = arguments[-1]
         for left, right, result in cut(arguments[:-1]):
-            matmul(program, left, right, bias, result, arithmetic=arithmetic)
+            matmul(program, left, right, bias, result, requantization=requantization)
 
     macs = out.size * depth
     return (

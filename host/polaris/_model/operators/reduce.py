@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels import vector
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import NUMBERS, axis_of, lowers, same_scale, same_type
 from polaris._model.steps import Kernel, Step
-from polaris._plan.program import Program
-from polaris._plan.view import View
+from polaris.compiler.codegen import vector
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.view import View
 
 
 def _reduction(op: Operator, x: Tensor, listed: list[int], name: str) -> Step:

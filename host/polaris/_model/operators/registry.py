@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels.formulas import Bounds
 from polaris._model.graph import Operator, Tensor
 from polaris._model.steps import Step
 from polaris._quant import clamp_range
+from polaris.compiler.codegen.formulas import Bounds
 
 _Lowering = TypeVar("_Lowering", bound=Callable[[Operator], Step])
 

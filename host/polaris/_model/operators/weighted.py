@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris._kernels.arithmetic import Arithmetic
 from polaris._model.graph import Operator, Tensor
 from polaris._model.operators.registry import fused_clamp, same_type
+from polaris.ir.requantization import Requantization
 
 
 def bias_of(tensor: Tensor | None, x: Tensor, channels: int) -> NDArray[Any] | None:
@@ -26,7 +26,7 @@ def is_float(op: Operator, x: Tensor, w: Tensor) -> bool:
     return x.dtype.kind == "f"
 
 
-def arithmetic_of(op: Operator, x: Tensor, w: Tensor) -> Arithmetic:
+def arithmetic_of(op: Operator, x: Tensor, w: Tensor) -> Requantization:
     """For a quantized operator whose output has its channels last."""
     out = op.outputs[0]
     if not w.is_quantized:
@@ -40,7 +40,7 @@ def arithmetic_of(op: Operator, x: Tensor, w: Tensor) -> Arithmetic:
     ratios = x.quant.scale * w.scales.astype(np.float64) / out.quant.scale
     if ratios.max() >= 2.0**30:
         raise InvalidError(f"the scale of {out} is over 2**30 times smaller than that of its sums")
-    return Arithmetic(
+    return Requantization(
         input_zero=x.quant.zero_point,
         weight_zero=int(w.zero_points[0]),
         rescale=ratios if ratios.size > 1 else float(ratios[0]),

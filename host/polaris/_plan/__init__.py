@@ -1,1 +1,0 @@
-"""Turns operations into command streams: views of memory, allocation, and the scheduler."""

@@ -1,5 +1,0 @@
-"""Arrays in device memory that behave as NumPy's do."""
-
-from polaris._tensor.tensor import Tensor, empty, upload
-
-__all__ = ["Tensor", "empty", "upload"]

@@ -1,0 +1,1 @@
+"""Turns a graph of the IR into commands."""

@@ -1,0 +1,173 @@
+"""Walks a convolution's tiles, and emits the loads, matrix commands and stores of each."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from polaris.compiler.codegen.matrix import tiling
+from polaris.compiler.codegen.matrix.convolution import Convolution, Filter, Piece
+from polaris.compiler.codegen.matrix.staging import TileRing, share_room
+from polaris.compiler.codegen.matrix.weights import WeightLoader
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.view import View
+from polaris.ir.window import WindowAxis
+from polaris.isa import Config, Matrix, Result, Space, Start
+
+_TILES_AHEAD = 4
+
+
+def emit(program: Program, layer: Convolution) -> None:
+    """For each tile of pixels and each chunk of channels, a command for each term and piece of the kernel."""
+    _Emitter(program, layer).run()
+
+
+class _Emitter:
+    def __init__(self, program: Program, layer: Convolution) -> None:
+        self._program, self._layer = program, layer
+        x, out = layer.inputs[0].data, layer.out
+        input_room, output_room = share_room(program, x, out)
+        plan = tiling.choose(tiling.Problem.of(program.config, layer, input_room, output_room))
+        self._packs_taps = plan.packs_taps
+        self._weights = WeightLoader(program, layer, packs_taps=plan.packs_taps)
+
+        size = plan.tiling
+        self._tiles = _cut(out.shape, (1, size.rows, size.columns, size.channels))
+        pieces = _cut(layer.weights[0].data.shape[1:], (size.kernel_rows, size.kernel_columns, size.depth))
+        self._steps = list(itertools.product(layer.terms, map(Piece._make, pieces)))
+
+        self._inputs = self._outputs = None
+        if not x.on_chip:
+            slots = min(input_room // plan.input_bytes, _TILES_AHEAD * plan.input_blocks)
+            self._inputs = TileRing(program, plan.input_bytes, slots, apart_from=[out])
+        if not out.on_chip:
+            slots = min(output_room // plan.output_bytes, _TILES_AHEAD)
+            self._outputs = TileRing(
+                program, plan.output_bytes, slots, [self._inputs.block if self._inputs else x]
+            )
+        self._table = []
+
+    def run(self) -> None:
+        program, table = self._program, self._layer.requantization.table
+        if table is not None:
+            words = np.repeat(table.view(np.uint8), program.config.bus_bytes)
+            on_chip = View.packed(Space.ACTIVATION_TABLE, 0, words.shape, np.uint8)
+            transfer(program, program.constant(words), on_chip)
+            self._table = [on_chip.span]
+        for image, rows, columns, channels in self._tiles:
+            tile = self._layer.out[image.start, _slice(rows), _slice(columns), _slice(channels)]
+            results = self._outputs.slot_for(tile) if self._outputs else tile
+            self._sum(image.start, rows, columns, channels, results)
+            if self._outputs:
+                transfer(program, results, tile)
+        program.scratchpad.give_back(*(stage.block for stage in (self._inputs, self._outputs) if stage))
+
+    def _sum(self, image: int, rows: range, columns: range, channels: range, results: View) -> None:
+        layer, previous = self._layer, None
+        for step, (term, piece) in enumerate(self._steps, 1):
+            x, w = layer.inputs[term[0]], layer.weights[term[1]]
+            weights = self._weights.fetch(term[1], channels, piece)
+            input_rows, down = layer.window.down.part(rows, piece.rows)
+            input_columns, across = layer.window.across.part(columns, piece.columns)
+            block = x.data[
+                image, input_rows, input_columns, _slice(channels if layer.depthwise else piece.depth)
+            ]
+            block = self._inputs.fetch(block) if self._inputs else block
+
+            last = step == len(self._steps)
+            command = Matrix(
+                input_address=block.address,
+                rows=len(rows),
+                columns=len(columns),
+                channels=len(channels),
+                **_walk_down(block, down),
+                **self._walk_across(block, across, self._program.config),
+                **weights.fields,
+                input_signed=x.data.dtype.kind == "i",
+                input_zero=x.zero,
+                weight_signed=w.data.dtype.kind == "i",
+                weight_zero=w.zero,
+                start=_start(previous, sum(term)),
+                **self._finish(results if last else None),
+            )
+            reads = [block.span, weights.span, *self._table]
+            self._program.emit(command, reads=reads, writes=[results.span] if last else [])
+            previous = sum(term)
+
+    def _walk_across(self, block: View, across: WindowAxis, config: Config) -> dict[str, Any]:
+        _, width, depth = block.shape
+        pixel = block.strides[1]
+        fields = {
+            "column_start": -across.before * pixel if block.size else 0,
+            "column_limit": (width - 1) * pixel + depth if block.size else 0,
+            "column_stride": across.stride * pixel if across.outputs > 1 else 0,
+            "depthwise": self._layer.depthwise,
+        }
+        if self._packs_taps:
+            return fields | {"depth": across.kernel * depth}
+        if self._layer.depthwise and (fir := Filter.along(across, config)):
+            return fields | {
+                "column_stride": across.dilation * pixel,
+                "depth": across.kernel,
+                **fir._asdict(),
+            }
+        return fields | {
+            "kernel_columns": across.kernel,
+            "kernel_column_stride": across.dilation * pixel if across.kernel > 1 else 0,
+            "depth": 1 if self._layer.depthwise else depth,
+        }
+
+    def _finish(self, results: View | None) -> dict[str, Any]:
+        if results is None:
+            return {"result": Result.KEEP}
+        requantization = self._layer.requantization
+        row_stride, column_stride, _ = (
+            s if n > 1 else 0 for n, s in zip(results.shape, results.strides, strict=True)
+        )
+        place = {
+            "output_address": results.address,
+            "output_row_stride": row_stride,
+            "output_column_stride": column_stride,
+        }
+        if results.dtype.itemsize == 4:
+            return place | {"result": Result.WORDS}
+        low, high = requantization.clamp or (np.iinfo(results.dtype).min, np.iinfo(results.dtype).max)
+        result = Result.BYTES if requantization.table is None else Result.TABLE
+        return place | {
+            "result": result,
+            "output_zero": requantization.output_zero,
+            "output_low": low,
+            "output_high": high,
+        }
+
+
+def _start(previous_place: int | None, place: int) -> Start:
+    """A term's place is the power of 256 that its limbs' product counts in."""
+    if previous_place is None:
+        return Start.ZERO
+    return Start.PREVIOUS if previous_place == place else Start.SHIFTED
+
+
+def _walk_down(block: View, down: WindowAxis) -> dict[str, Any]:
+    row = block.strides[0] if block.size else 0
+    return {
+        "row_start": -down.before * row,
+        "row_limit": (down.size - 1) * row + 1 if block.size else 0,
+        "row_stride": down.stride * row if down.outputs > 1 else 0,
+        "kernel_rows": down.kernel,
+        "kernel_row_stride": down.dilation * row if down.kernel > 1 else 0,
+    }
+
+
+def _cut(shape: tuple[int, ...], steps: tuple[int, ...]) -> Iterator[tuple[range, ...]]:
+    """Blocks of at most `steps`, in row-major order."""
+    axes = [
+        [range(n)[at : at + step] for at in range(0, n, step)] for n, step in zip(shape, steps, strict=True)
+    ]
+    return itertools.product(*axes)
+
+
+def _slice(indices: range) -> slice:
+    return slice(indices.start, indices.stop)

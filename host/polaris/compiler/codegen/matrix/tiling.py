@@ -1,0 +1,222 @@
+"""Chooses the size of a convolution's commands, by estimating the cycles of every likely size."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from polaris._errors import OutOfMemoryError
+from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.codegen.matrix.convolution import Convolution, Filter
+from polaris.compiler.view import View
+from polaris.ir.window import Window
+from polaris.isa import Config, Load, Matrix
+from polaris.isa.commands import PARAMETER_WORDS
+
+_SIZES = (512, 384, 256, 192, 128, 96, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1)
+_WEIGHT_BLOCKS = 3
+"""One in use, one being loaded, and one to hide the memory's latency between the two."""
+_BURST_CYCLES = 2.3
+"""The least that a row of a transfer costs: 16 reads in flight share a latency of some 36 cycles."""
+_TRAFFIC_WEIGHT = 0.04
+"""Traffic that hides behind the array still counts a little, since many memories are slower than the bus."""
+
+
+class Tiling(NamedTuple):
+    """The most that one command covers."""
+
+    rows: int
+    columns: int
+    channels: int
+    kernel_rows: int
+    kernel_columns: int
+    depth: int
+
+
+class Problem(NamedTuple):
+    """All that the choice depends on."""
+
+    config: Config
+    window: Window
+    images: int
+    channels: int
+    depth: int
+    depthwise: bool
+    taps_adjoin: bool
+    limbs: tuple[int, int]
+    terms: int
+    result_bytes: int
+    weights_scattered: bool
+    """Weights come from an array that has a row for each depth, not from a constant laid out to suit."""
+    chip_strides: tuple[int, ...] | None
+    """The strides of the input's rows and columns, if it is on the chip."""
+    input_room: int
+    output_room: int | None
+    """Bytes of the scratchpad for staging. None if the output is on the chip."""
+
+    @staticmethod
+    def of(config: Config, layer: Convolution, input_room: int, output_room: int) -> "Problem":
+        x, w, out = layer.inputs[0].data, layer.weights[0].data, layer.out
+        return Problem(
+            config=config,
+            window=layer.window,
+            images=out.shape[0],
+            channels=out.shape[3],
+            depth=layer.depth,
+            depthwise=layer.depthwise,
+            taps_adjoin=layer.taps_adjoin,
+            limbs=(len(layer.inputs), len(layer.weights)),
+            terms=len(layer.terms),
+            result_bytes=out.dtype.itemsize,
+            weights_scattered=isinstance(w, View) and w.strides[0] == 1,
+            chip_strides=x.strides[1:3] if x.on_chip else None,
+            input_room=input_room,
+            output_room=None if out.on_chip else output_room,
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def choose(problem: Problem) -> "Estimate":
+    """The quickest tiling that fits."""
+    side, most_pixels = problem.config.bus_bytes, problem.config.accumulator_rows
+    height, width = problem.window.output
+    kernels = list(_kernel_pieces(problem))
+    fitting = []
+    for columns in _even_parts(width, most_pixels):
+        for rows, groups in itertools.product(
+            _even_parts(height, most_pixels // columns), _even_parts(_ceil(problem.channels, side), _SIZES[0])
+        ):
+            estimates = (Estimate(problem, Tiling(rows, columns, groups * side, *piece)) for piece in kernels)
+            fitting += itertools.islice((estimate for estimate in estimates if estimate.fits()), 1)
+    if not fitting:
+        raise OutOfMemoryError("the scratchpad has no room left for a convolution's tiles")
+    return min(fitting, key=Estimate.cycles)
+
+
+class Estimate:
+    """What a tiling needs of each memory, and roughly how long it takes."""
+
+    def __init__(self, problem: Problem, tiling: Tiling) -> None:
+        self.problem, self.tiling = problem, tiling
+        down, across = problem.window
+        self._side = problem.config.bus_bytes
+        self._groups = tiling.channels // self._side
+        self._channels = min(tiling.channels, problem.channels)
+        self._pixels = tiling.rows * tiling.columns
+        self._pieces = (
+            _ceil(down.kernel, tiling.kernel_rows)
+            * _ceil(across.kernel, tiling.kernel_columns)
+            * _ceil(problem.depth, tiling.depth)
+        )
+        self._reach = (
+            down.reach(tiling.rows, tiling.kernel_rows),
+            across.reach(tiling.columns, tiling.kernel_columns),
+        )
+        self._pixel_bytes = self._channels if problem.depthwise else tiling.depth
+        self._block = min(self._reach[0], down.size), min(self._reach[1], across.size)
+        self.input_bytes = round_up(self._block[0] * self._block[1] * self._pixel_bytes, self._side)
+        self.input_blocks = self._pieces * problem.limbs[0]
+        """How many blocks of `input_bytes` each output needs."""
+        self.output_bytes = round_up(self._pixels * self._channels * problem.result_bytes, self._side)
+        self.packs_taps = problem.taps_adjoin and tiling.depth == problem.depth and not problem.depthwise
+
+        taps = 1 if self.packs_taps else tiling.kernel_columns
+        run = tiling.kernel_columns * tiling.depth // taps
+        self._passes = tiling.kernel_rows * taps * _ceil(run, self._side)
+        words = self._passes * (1 if problem.depthwise else self._side)
+        self._weight_words = self._groups * (words + PARAMETER_WORDS)
+
+    def fits(self) -> bool:
+        problem, config = self.problem, self.problem.config
+        strides = problem.chip_strides or (self._block[1] * self._pixel_bytes, self._pixel_bytes)
+        offsets = [(reach - 1) * stride for reach, stride in zip(self._reach, strides, strict=True)]
+        sums_stay = self._pieces * problem.terms > 1
+        return (
+            _WEIGHT_BLOCKS * self._weight_words * self._side <= config.weight_bytes
+            and not (sums_stay and self._pixels * self._groups > config.accumulator_rows)
+            and max(offsets) < 1 << config.address_bits
+            and (problem.chip_strides is not None or 2 * self.input_bytes <= problem.input_room)
+            and (problem.output_room is None or 2 * self.output_bytes <= problem.output_room)
+        )
+
+    def cycles(self) -> float:
+        problem, tiling, side = self.problem, self.tiling, self._side
+        height, width = problem.window.output
+        tiles = problem.images * _ceil(height, tiling.rows) * _ceil(width, tiling.columns)
+        chunks = _ceil(problem.channels, tiling.channels)
+        steps = self._pieces * problem.terms
+
+        weights = self._weight_words
+        if problem.weights_scattered:
+            weights = self._moving(self._weight_words // self._groups, self._channels)
+        weight_blocks = chunks * self._pieces * problem.limbs[1]
+        resident = weight_blocks * self._weight_words * side + side * weights <= problem.config.weight_bytes
+        weight_loads = weight_blocks * (1 if resident else tiles)
+
+        block = input_loads = store = 0
+        if problem.chip_strides is None:
+            whole = problem.channels if problem.depthwise else problem.depth
+            block = self._staging(self._block, problem.window.across.size, self._pixel_bytes, whole)
+            shared = not problem.depthwise and self.input_blocks * self.input_bytes <= problem.input_room
+            input_loads = tiles * self.input_blocks * (1 if shared else chunks)
+        if problem.output_room is not None:
+            part, whole = (count * problem.result_bytes for count in (self._channels, problem.channels))
+            store = self._staging((tiling.rows, tiling.columns), width, part, whole)
+
+        fetching = (tiles * chunks * steps * Matrix.size_bytes() + weight_loads * Load.size_bytes()) / side
+        reading = fetching + weight_loads * weights + input_loads * block
+        writing = tiles * chunks * store
+        computing = tiles * (_ceil(problem.channels, side) * self._group_cycles() + chunks * steps)
+        # An input on the chip comes from an earlier layer, behind which the first weights can load.
+        ends = (weights + block if problem.chip_strides is None else 0) + store
+        return max(computing, reading, writing) + ends + _TRAFFIC_WEIGHT * (reading + writing)
+
+    def _group_cycles(self) -> int:
+        problem, tiling, side = self.problem, self.tiling, self._side
+        passes, sweep = self._passes, self._pixels
+        across = problem.window.across._replace(kernel=tiling.kernel_columns)
+        if tiling.columns < across.outputs:
+            across = across._replace(before=0)
+        if problem.depthwise and (fir := Filter.along(across, problem.config)):
+            passes, sweep = tiling.kernel_rows, tiling.rows * ((tiling.columns - 1) * fir.hop + fir.tail)
+        command = (passes - 1) * max(sweep, side) + max(sweep, side + PARAMETER_WORDS)
+        lanes = min(problem.config.requantizer_lanes, side // problem.result_bytes)
+        draining = self._pixels * side // lanes + 20 + 2 * side if lanes < side else 0
+        return max(command * self._pieces * problem.terms, draining)
+
+    def _staging(self, block: tuple[int, int], width: int, pixel_bytes: int, whole_bytes: int) -> float:
+        """Bus cycles to move some bytes of each pixel in a block of an image, commands included."""
+        rows, columns = block
+        command = Load.size_bytes() / self._side
+        if pixel_bytes < whole_bytes:
+            return self._moving(rows * columns, pixel_bytes) + command * (
+                min(block) if columns < width else 1
+            )
+        return self._moving(rows, columns * pixel_bytes) + command
+
+    def _moving(self, rows: int, row_bytes: int) -> float:
+        return rows * max(row_bytes / self._side + (row_bytes % self._side > 0), _BURST_CYCLES)
+
+
+def _kernel_pieces(problem: Problem) -> Iterator[tuple[int, int, int]]:
+    """Ever smaller parts of the kernel: fewer rows, then fewer columns, then less depth."""
+    side, most_taps = problem.config.bus_bytes, Matrix.highest("kernel_rows")
+    across = problem.window.across
+    filters = problem.depthwise and Filter.along(across._replace(kernel=side), problem.config)
+    columns = _even_parts(across.kernel, side if filters else most_taps)
+    words = _ceil(problem.depth, side)
+    for rows in _even_parts(problem.window.down.kernel, most_taps):
+        yield rows, columns[0], problem.depth
+    for fewer in columns[1:]:
+        yield 1, fewer, problem.depth
+    for fewer in _even_parts(words, min(words - 1, _SIZES[0])) if words > 1 else ():
+        yield 1, 1, fewer * side
+
+
+def _even_parts(total: int, most: int) -> list[int]:
+    """A spread of sizes up to `most`, largest first, each of which cuts `total` into nearly equal parts."""
+    return sorted({_ceil(total, _ceil(total, min(size, most))) for size in _SIZES}, reverse=True)
+
+
+def _ceil(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)

@@ -1,0 +1,93 @@
+"""Operations that take each element on its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.vector import tiler
+from polaris.compiler.codegen.vector.task import Formula, Operands, Task, unchanged
+from polaris.compiler.view import View
+from polaris.ir.expression import formula as f
+from polaris.ir.expression.formula import Scalar
+
+Clamp = tuple[float, float] | None
+"""The least and greatest stored results."""
+
+_IOTA_ROW = 1024
+
+
+def elementwise(
+    program: Program,
+    formula: Formula,
+    inputs: Sequence[View],
+    out: View,
+    *,
+    saturate: bool = False,
+    clamp: Clamp = None,
+) -> None:
+    """`out = formula(*inputs)`, for up to three inputs that broadcast to `out`. One may be `out` itself.
+
+    An integer that `out` cannot hold wraps, unless `saturate` or `clamp` is given.
+    """
+    formula, limits = limited(formula, out, clamp, saturate=saturate)
+    operands = Operands([view.broadcast_to(out.shape) for view in inputs], [out])
+    tiler.run(program, Task(formula, clamp=limits), operands)
+
+
+def limited(
+    formula: Formula, out: View, clamp: Clamp, *, saturate: bool = False
+) -> tuple[Formula, tuple[int, int] | None]:
+    """A formula and a `Task.clamp` that limit results. Narrow integers are clamped for free when stored."""
+    if out.dtype.kind in "iu" and out.dtype.itemsize < 4 and (clamp or saturate):
+        least, most = np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
+        low, high = (int(min(max(bound, least), most)) for bound in clamp or (least, most))
+        return formula, (low, high)
+    if clamp is None:
+        return formula, None
+    return lambda *values: f.clip(formula(*values), *clamp), None
+
+
+def convert(program: Program, x: View, out: View) -> None:
+    """As NumPy's `astype`, except that a float saturates on becoming an integer, and a NaN gives 0."""
+
+    def converted(value: Scalar) -> Scalar:
+        if out.dtype == bool:
+            return value != 0
+        return f.to_float(value) if out.dtype.kind == "f" else f.to_integer(value)
+
+    elementwise(program, converted, [x], out, saturate=x.dtype.kind == "f")
+
+
+def copy(program: Program, x: View, out: View) -> None:
+    """`out[...] = x`, bit for bit, for views of one element size. Unlike DMA, it can stay on the chip."""
+    if out.size == 0:
+        return
+    (x,), (out,), *_ = tiler.arranged(Operands([x.broadcast_to(out.shape)], [out]))
+    element_bytes = out.dtype.itemsize
+    if x.strides[-1:] == out.strides[-1:] == (element_bytes,):  # Adjacent elements move as wider ones.
+        row_bytes = out.shape[-1] * element_bytes
+        element_bytes = next(size for size in (4, 2, 1) if row_bytes % size == 0)
+        shape = (*out.shape[:-1], row_bytes // element_bytes)
+        x, out = (replace(v, shape=shape, strides=(*v.strides[:-1], element_bytes)) for v in (x, out))
+    x, out = (replace(view, dtype=np.dtype(f"i{element_bytes}")) for view in (x, out))
+    elementwise(program, unchanged, [x], out)
+
+
+def look_up(program: Program, x: View, table: NDArray[Any], out: View) -> None:
+    """`out = table[x]` for bytes. The table has 256 entries, and a negative int8 counts from its end."""
+    elementwise(program, lambda byte: f.look_up(table, byte), [x], out)
+
+
+def iota(program: Program, count: int) -> View:
+    """The int32 numbers from 0 up to `count`, in device memory."""
+    row = program.constant(np.arange(min(count, _IOTA_ROW), dtype=np.int32))
+    if count <= _IOTA_ROW:
+        return row
+    starts = program.constant(np.arange(0, count, _IOTA_ROW, dtype=np.int32))
+    numbers = program.temporary((starts.size, _IOTA_ROW), np.int32)
+    elementwise(program, lambda start, step: start + step, [starts[:, None], row], numbers)
+    return View.packed(None, numbers.address, [count], np.int32)

@@ -1,0 +1,1 @@
+"""Runs compiled programs on one open core, over any transport."""
