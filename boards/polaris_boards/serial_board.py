@@ -11,8 +11,8 @@ from amaranth.lib.cdc import FFSynchronizer
 
 from polaris.isa import Config, link
 from polaris_boards.board import Board
-from polaris_boards.memory.block_ram import BlockRam
-from polaris_boards.memory.sdram import Sdram
+from polaris_boards.memories.block_ram import BlockRam
+from polaris_boards.memories.sdram import Sdram
 from polaris_boards.pll import Pll
 from polaris_boards.system import System
 from polaris_hw.core import Core

@@ -6,12 +6,12 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from polaris_boards.link import uart
-from polaris_boards.link.bridge import Bridge
-from polaris_boards.link.framing import Deframer, Framer
-from polaris_boards.memory.arbiter import Arbiter
-from polaris_boards.memory.axi_adapter import AxiAdapter
-from polaris_boards.memory.port import DeviceMemory
+from polaris_boards.links import uart
+from polaris_boards.links.bridge import Bridge
+from polaris_boards.links.framing import Deframer, Framer
+from polaris_boards.memories.arbiter import Arbiter
+from polaris_boards.memories.axi_adapter import AxiAdapter
+from polaris_boards.memories.port import DeviceMemory
 
 _BLINK_SECONDS = 0.05
 

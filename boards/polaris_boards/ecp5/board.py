@@ -10,7 +10,7 @@ from polaris_boards.ecp5 import flow
 from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_boards.ecp5.paths import slowest_paths
 from polaris_boards.ecp5.pll import Ecp5Pll
-from polaris_boards.memory import litedram_core
+from polaris_boards.memories import litedram_core
 from polaris_boards.serial_board import SerialBoard
 
 _BITSTREAM = "polaris.bit"

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from polaris.isa import link, registers
 from polaris.isa.link import BoardRegister, Operation
-from polaris_boards.link.framing import SYMBOL
-from polaris_boards.memory.port import MemoryControl, MemoryPort
+from polaris_boards.links.framing import SYMBOL
+from polaris_boards.memories.port import MemoryControl, MemoryPort
 from polaris_hw.axi import AxiLite
 from polaris_hw.ports import fired, layout_of
 

@@ -9,8 +9,8 @@ from amaranth.lib.wiring import Out
 
 from polaris.transports.serial.framing import Deframer as HostDeframer
 from polaris.transports.serial.framing import frame
-from polaris_boards.link import uart
-from polaris_boards.link.framing import Deframer, Framer
+from polaris_boards.links import uart
+from polaris_boards.links.framing import Deframer, Framer
 from polaris_sim import bench
 
 CYCLES_PER_BIT = 25 / 3

@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Module
 from amaranth.lib.memory import Memory
 
-from polaris_boards.memory.port import DeviceMemory
+from polaris_boards.memories.port import DeviceMemory
 from polaris_hw.lib.pipeline import Pipeline
 
 

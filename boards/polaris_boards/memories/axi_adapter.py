@@ -6,7 +6,7 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import fifo, wiring
 from amaranth.lib.wiring import In, Out
 
-from polaris_boards.memory.port import MemoryPort
+from polaris_boards.memories.port import MemoryPort
 from polaris_hw.axi import BURST_BEATS, DECERR, OKAY, Axi
 from polaris_hw.ports import fired
 

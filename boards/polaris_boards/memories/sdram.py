@@ -5,8 +5,8 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import fifo, io
 
-from polaris_boards.memory.litedram_core import SIZE_BYTES, LiteDramCore
-from polaris_boards.memory.port import DeviceMemory
+from polaris_boards.memories.litedram_core import SIZE_BYTES, LiteDramCore
+from polaris_boards.memories.port import DeviceMemory
 from polaris_hw.lib.buffers import Skid
 
 

@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from polaris_boards.memory.port import MemoryPort
+from polaris_boards.memories.port import MemoryPort
 from polaris_hw.lib.buffers import Skid
 
 
