@@ -63,3 +63,9 @@ class Window(NamedTuple):
     @property
     def output(self) -> tuple[int, int]:
         return self.down.outputs, self.across.outputs
+
+    def band(self, axis: int, outputs: range) -> "Window":
+        """How some rows (`axis` 0) or columns (1) of the output slide over just the inputs that they read."""
+        down, across = self
+        _, part = self[axis].part(outputs, range(self[axis].kernel))
+        return Window(down, part) if axis else Window(part, across)

@@ -1,0 +1,1 @@
+"""Larger operations, built from the operators. Front ends and `ops` share them."""
