@@ -12,6 +12,7 @@ from amaranth.lib import wiring
 from polaris import DeviceError
 from polaris.isa import Config
 from polaris_hw.core import Core
+from polaris_hw.lib import ram_clearing
 
 TOP = "polaris_core"
 
@@ -61,13 +62,14 @@ def convert(core: Any, *, platform: Any = None) -> str:
         pins.append(pin)
     for pin in pins:
         pin.attrs.update(_VIVADO.get(pin.name, {}))
-    return _write_verilog(rtlil.convert(m, name=TOP, platform=platform, ports=pins, emit_src=False))
+    body = from_rtlil(rtlil.convert(m, name=TOP, platform=platform, ports=pins, emit_src=False))
+    return f"/* The Polaris core. Written by `polaris verilog`. */\n{body}"
 
 
-def _write_verilog(netlist: str) -> str:
+def from_rtlil(netlist: str) -> str:
     """Always with Amaranth's own Yosys, so that the text does not depend on what else is installed."""
     script = [
-        f"read_rtlil <<end-of-netlist\n{netlist}\nend-of-netlist",
+        f"read_rtlil <<end-of-netlist\n{ram_clearing.drop(netlist)}\nend-of-netlist",
         "proc -nomux -norom",
         "memory_collect",
         # A loop over lanes leaves comparisons such as `x >= 0` at its ends, which linters warn of.
@@ -85,7 +87,7 @@ def _write_verilog(netlist: str) -> str:
         raise DeviceError(f"Yosys cannot write the Verilog: {done.stderr[-2000:]}")
     # Yosys's banner holds the path that it was built in. Wires of no bits are declared, but never used.
     body = re.sub(r"(?m)^ *wire \[-1:0\] .*\n", "", done.stdout.partition("\n")[2])
-    return f"/* The Polaris core. Written by `polaris verilog`. */\n{body}"
+    return ram_clearing.add_loops(body)
 
 
 def generate(config: Config, *, platform: Any = None) -> str:

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from polaris_hw.lib.ram_clearing import without_ram_clearing
 from polaris_sim import cache, toolchain
 
 WAIVERS = ("CASEINCOMPLETE", "WIDTHEXPAND", "WIDTHTRUNC")
@@ -50,10 +49,7 @@ def build(
         building_runtime = pool.submit(_runtime, flavour)
         options = ["--cc", "--prefix", "Vtop", "--top-module", top, "--Mdir", work, "--quiet", "-Wno-fatal"]
         waivers = [f"-Wno-{name}" for name in WAIVERS]
-        copies = [work / source.name for source in sources]
-        for source, copy in zip(sources, copies, strict=True):
-            copy.write_text(without_ram_clearing(source.read_text()))
-        toolchain.run([tool.program, *options, *waivers, *flavour.verilator_flags, *copies])
+        toolchain.run([tool.program, *options, *waivers, *flavour.verilator_flags, *sources])
         runtime = building_runtime.result()
 
         model = sorted(work.glob("*.cpp"))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from polaris_boards import tools
 from polaris_hw import verilog
-from polaris_hw.lib.ram_clearing import without_ram_clearing
 from polaris_sim import cache, native
 
 VARIABLE = "POLARIS_MUTANT"
@@ -23,7 +22,7 @@ def build(config, count, seed):
     source = native.cached_verilog([config], lambda: verilog.generate(config)).read_text()
 
     def inject(folder):
-        (folder / "sound.v").write_text(without_ram_clearing(source))
+        (folder / "sound.v").write_text(source)
         # Logic that is constant or that nothing reads goes first: a fault in it could never show.
         prepare = [
             f"hierarchy -top {verilog.TOP}",

@@ -15,11 +15,12 @@ from xml.etree import ElementTree
 import cocotb
 import find_libpython
 from amaranth import ClockDomain, Module, Signal, Value
-from amaranth.back import rtlil, verilog  # pyright: ignore[reportAttributeAccessIssue]
+from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.lib import wiring
 from cocotb_tools import config
 
-from polaris_sim import cache, toolchain, verilate
+from polaris_hw import verilog
+from polaris_sim import cache, native, toolchain, verilate
 
 SIMULATORS = ("verilator", "icarus")
 WAVES_VARIABLE = "POLARIS_WAVES"
@@ -108,11 +109,8 @@ def _convert(component: Any, platform: Any) -> tuple[str, dict[str, Any]]:
         signals: dict[str, Any] = {"clk": (domain.clk, None), "rst": (domain.rst, None)}
         ports = _describe(m, component.signature, component, "", signals)
         netlist = rtlil.convert(m, platform=platform, ports=signals, emit_src=False)  # pyright: ignore
-
-        def write(folder: Path) -> None:
-            (folder / "top.v").write_text(verilog._convert_rtlil_text(netlist))  # pyright: ignore
-
-        _converted[component] = (cache.cached("verilog", [netlist], write) / "top.v").read_text(), ports
+        source = native.cached_verilog([netlist], lambda: verilog.from_rtlil(netlist))
+        _converted[component] = source.read_text(), ports
     return _converted[component]
 
 
