@@ -1,13 +1,13 @@
-"""What `polaris build` needs to know about a board."""
+"""What `polaris build` and `polaris program` need to know about a board."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from polaris import InvalidError
 from polaris.isa import Config
-from polaris_boards.ecp5.flow import Area
-from polaris_boards.ecp5.paths import SlowPath
+from polaris_boards.area import Area
 
 CLOCK_MHZ = (25, 133)
 """The UART needs eight cycles a bit, and the SDRAM goes no faster."""
@@ -22,7 +22,8 @@ class Build:
     bitstream: Path | None = None
     script: Path | None = None
     fmax_mhz: float | None = None
-    paths: tuple[SlowPath, ...] = ()
+    """What the core's clock could reach."""
+    url: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,7 @@ class Board(ABC):
     clock_mhz: float
     """Its default clock."""
     loader: str | None = None
-    """Its name to openFPGALoader, if the open tools build its bitstream."""
+    """Its name to openFPGALoader."""
 
     def wanted_hz(self, clock_mhz: float | None) -> int:
         clock_mhz = self.clock_mhz if clock_mhz is None else clock_mhz
@@ -44,5 +45,11 @@ class Board(ABC):
         return round(clock_mhz * 1e6)
 
     @abstractmethod
+    def with_link(
+        self, link: str | None, *, baud: int | None = None, ip: IPv4Address | None = None
+    ) -> "Board":
+        """This board with the options of the command line. Raises `InvalidError` if it lacks anything."""
+
+    @abstractmethod
     def build(self, config: Config, wanted_hz: int, folder: Path, *, seed: int) -> Build:
-        """Builds in `folder`, which exists. There is no bitstream if it misses timing."""
+        """Builds in `folder`, which exists. Raises `DeviceError` if the design misses timing."""

@@ -9,6 +9,8 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from polaris import InvalidError
+
 SDRAM_LEAD_SECONDS = 3e-9
 """How far the SDRAM's clock runs ahead of ours.
 
@@ -39,11 +41,18 @@ class Dividers:
         """The delay of the SDRAM's clock, in eighths of the oscillator's period, as both vendors count it."""
         return 8 * self.output - round(8 * SDRAM_LEAD_SECONDS * self.oscillator_hz)
 
+    @property
+    def sdram_lead_seconds(self) -> float:
+        """`SDRAM_LEAD_SECONDS`, as near as those eighths come."""
+        return (self.output - self.sdram_delay_eighths / 8) / self.oscillator_hz
+
 
 class Pll(wiring.Component):
     """Makes `clock` and `sdram_clock` from `reference`."""
 
-    REFERENCE_DIVIDERS: Iterable[int]
+    SLOWEST_REFERENCE_HZ: float
+    SLOWEST_COMPARISON_HZ: float
+    """How far the reference may be divided down."""
     MULTIPLIERS: Iterable[int]
     OSCILLATOR_HZ: tuple[float, float]
 
@@ -62,12 +71,18 @@ class Pll(wiring.Component):
     @classmethod
     def solve(cls, reference_hz: int, wanted_hz: int) -> Dividers:
         """The dividers for the clock nearest to `wanted_hz` that is no faster."""
+        if reference_hz < cls.SLOWEST_REFERENCE_HZ:
+            raise InvalidError(
+                f"its default clock is {reference_hz / 1e6:g} MHz, and the PLL needs at least "
+                f"{cls.SLOWEST_REFERENCE_HZ / 1e6:g}: make a faster one the platform's `default_clk`"
+            )
         low, high = cls.OSCILLATOR_HZ
+        largest_divider = max(1, int(reference_hz // cls.SLOWEST_COMPARISON_HZ))
         choices = [
             Dividers(
                 reference_hz, reference, multiply, -(-reference_hz * multiply // (reference * wanted_hz))
             )
-            for reference in cls.REFERENCE_DIVIDERS
+            for reference in range(1, largest_divider + 1)
             for multiply in cls.MULTIPLIERS
             if low <= reference_hz * multiply / reference <= high
         ]

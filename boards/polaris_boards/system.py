@@ -1,14 +1,12 @@
-"""Everything on a serial board but its clock: the core, its memory, and the bridge to the host."""
+"""All of a board but its clocks and pads: the core, its memory, and the link to the host."""
 
 from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import Out
 
-from polaris_boards.links import uart
-from polaris_boards.links.bridge import Bridge
-from polaris_boards.links.framing import Deframer, Framer
+from polaris_boards.links.link import Endpoint
 from polaris_boards.memories.arbiter import Arbiter
 from polaris_boards.memories.axi_adapter import AxiAdapter
 from polaris_boards.memories.port import DeviceMemory
@@ -17,47 +15,39 @@ _BLINK_SECONDS = 0.05
 
 
 class System(wiring.Component):
-    """`leds`, from the lowest: a heartbeat, a request came, the core used memory, a frame was damaged."""
+    """`line` is the endpoint's.
 
-    rx: Signal
-    tx: Signal
+    `leds`, from the lowest: a heartbeat, a request came, the core used memory, a frame was damaged.
+    """
+
+    line: Any
     leds: Signal
 
-    def __init__(self, core: Any, memory: DeviceMemory, *, clock_hz: int, baud: int) -> None:
-        self._core, self._memory, self._clock_hz, self._baud = core, memory, clock_hz, baud
-        super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "leds": Out(4)})
+    def __init__(self, core: Any, memory: DeviceMemory, endpoint: Endpoint, clock_hz: int) -> None:
+        self._core, self._memory, self._endpoint, self._clock_hz = core, memory, endpoint, clock_hz
+        super().__init__({"line": Out(endpoint.line.signature), "leds": Out(4)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = core = self._core
         m.submodules.memory = memory = self._memory
-        cycles_per_bit = self._clock_hz / self._baud
-        m.submodules.receiver = receiver = uart.Receiver(cycles_per_bit)
-        m.submodules.deframer = deframer = Deframer()
-        m.submodules.bridge = bridge = Bridge(
-            bus_bytes=memory.bus_bytes, memory_bytes=memory.size_bytes, clock_hz=self._clock_hz
-        )
-        m.submodules.framer = framer = Framer()
-        m.submodules.transmitter = transmitter = uart.Transmitter(cycles_per_bit)
+        m.submodules.link = link = self._endpoint
         m.submodules.adapter = adapter = AxiAdapter(memory.bus_bytes, memory.size_bytes)
         m.submodules.arbiter = arbiter = Arbiter(memory.bus_bytes, memory.size_bytes)
 
-        m.d.comb += [receiver.pin.eq(self.rx), self.tx.eq(transmitter.pin)]
+        m.d.comb += link.irq.eq(core.irq)
         for source, sink in [
-            (receiver.o, deframer.i),
-            (deframer.o, bridge.i),
-            (bridge.o, framer.i),
-            (framer.o, transmitter.i),
-            (bridge.axil, core.axil),
-            (bridge.control, memory.control),
-            (bridge.memory, arbiter.urgent),
+            (link.line, wiring.flipped(self.line)),
+            (link.axil, core.axil),
+            (link.control, memory.control),
+            (link.memory, arbiter.urgent),
             (core.axi, adapter.axi),
             (adapter.memory, arbiter.bulk),
             (arbiter.memory, memory.port),
         ]:
             wiring.connect(m, source, sink)
 
-        self._blink(m, Cat(deframer.o.valid, adapter.axi.ar.ready, deframer.dropped))
+        self._blink(m, Cat(link.request, adapter.axi.ar.ready, link.damaged))
         return m
 
     def _blink(self, m: Module, events: Any) -> None:

@@ -5,20 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from amaranth import Cat, ClockDomain, Module, Signal, Value
-from amaranth.back import verilog
+from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.lib import wiring
 
+from polaris_boards.area import Area
 from polaris_boards.ecp5 import flow
 from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_boards.ecp5.paths import SlowPath, slowest_paths
-from polaris_boards.xilinx import area as xilinx
+from polaris_boards.xilinx.estimate import estimate_area
+from polaris_hw import verilog
 
 TARGET_MHZ = 100
 
 
 @dataclass(frozen=True)
 class Report:
-    area: flow.Area
+    area: Area
     fmax_mhz: float | None = None
     paths: tuple[SlowPath, ...] = ()
 
@@ -42,13 +44,13 @@ def measure(
     flow.synthesize(_surround(component, DspMultipliers()), "top", folder)
     if not route:
         return Report(flow.measure_area(flow.Part(), folder))
-    area, fmax_mhz = flow.route(flow.Part(), folder, target_mhz=TARGET_MHZ, seed=seed)
-    return Report(area, fmax_mhz, tuple(slowest_paths(folder, paths)))
+    area, (clock,) = flow.route(flow.Part(), folder, target_mhz=TARGET_MHZ, seed=seed)
+    return Report(area, clock.fmax_mhz, tuple(slowest_paths(folder, paths, clock.name)))
 
 
 def measure_xilinx(component: wiring.Component, folder: Path) -> Report:
     folder.mkdir(parents=True, exist_ok=True)
-    return Report(xilinx.measure_area(_surround(component, None), "top", folder))
+    return Report(estimate_area(_surround(component, None), "top", folder))
 
 
 def _surround(component: Any, platform: Any) -> str:
@@ -81,4 +83,4 @@ def _surround(component: Any, platform: Any) -> str:
             m.d.comb += port.eq(register)
             previous = register[-1]
     pins = [domain.clk, serial, shift, reset]
-    return verilog.convert(m, platform=platform, ports=pins, emit_src=False, strip_internal_attrs=True)
+    return verilog.from_rtlil(rtlil.convert(m, platform=platform, ports=pins, emit_src=False))

@@ -1,11 +1,12 @@
 """From Verilog to a routed ECP5, with Yosys and nextpnr. Every step reads and writes files in one folder."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from polaris_boards import tools
-from polaris_hw.lib.ram_clearing import without_ram_clearing
+from polaris_boards.area import Area
 
 NETLIST, DELAYS, ROUTED = "top.json", "top.sdf", "top.config"
 REGISTER_MARK = "polaris_register"
@@ -24,33 +25,28 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Area:
-    luts: int
-    """LUT4 sites, those of carry chains and distributed RAM included."""
-    flip_flops: int
-    dsps: int
-    brams: int
-    """In blocks of 18 kbit."""
-
-    def __str__(self) -> str:
-        return (
-            f"{self.luts:,} LUTs, {self.flip_flops:,} flip-flops, {self.dsps} DSPs, {self.brams} block RAMs"
-        )
+class Clock:
+    name: str
+    """That of its net."""
+    wanted_mhz: float
+    fmax_mhz: float
 
 
-def synthesize(verilog: str, top: str, folder: Path, *, deep: str | None = None) -> None:
-    """Writes `NETLIST`. `deep` names a module with much more logic between its registers than the rest.
+def synthesize(verilog: str, top: str, folder: Path, *, deep: Sequence[str] = ()) -> None:
+    """Writes `NETLIST`. `deep` names modules with much more logic between their registers than the rest.
 
-    That one is mapped apart, to wide LUTs. Else ABC would let all other paths grow as slow as its slowest.
+    Those are mapped apart, to wide LUTs. Else ABC would let all other paths grow as slow as their slowest.
     """
-    (folder / "top.v").write_text(without_ram_clearing(verilog))
+    (folder / "top.v").write_text(verilog)
     before, after = [], []
+    for module in deep:
+        before += ["design -save source", f"synth_ecp5 -top {module} -run :check", f"design -stash {module}"]
+        before += ["design -load source", f"blackbox {module}"]
+        after += [f"delete ={module}", f"design -copy-from {module} {module}"]
     if deep:
-        before = ["design -save source", f"synth_ecp5 -top {deep} -run :check", "design -stash deep"]
-        before += ["design -load source", f"blackbox {deep}"]
         # As by default, but -t keeps each path short, and not only the longest.
         before += ['scratchpad -set abc9.script "+&scorr;&sweep;&dc2;&dch,-f;&if,-W,300,-t;&mfs"']
-        after = [f"delete ={deep}", f"design -copy-from deep {deep}", f"hierarchy -top {top}", "flatten"]
+        after += [f"hierarchy -top {top}", "flatten"]
     script = [
         "read_verilog top.v",
         "proc",
@@ -79,8 +75,8 @@ def route(
     seed: int,
     constraints: str | None = None,
     tight: bool = False,
-) -> tuple[Area, float]:
-    """Writes `ROUTED` and `DELAYS`. Returns the area, and the MHz that the slowest clock can reach."""
+) -> tuple[Area, list[Clock]]:
+    """Writes `ROUTED` and `DELAYS`. `target_mhz` is for the clocks that `constraints` say nothing of."""
     arguments = ["--freq", str(target_mhz), "--seed", str(seed), "--timing-allow-fail"]
     arguments += ["--sdf", DELAYS, "--textcfg", ROUTED]
     if tight:
@@ -88,19 +84,16 @@ def route(
     if constraints is not None:
         (folder / "top.lpf").write_text(constraints)
         arguments += ["--lpf", "top.lpf"]
-    area, clocks_mhz = _nextpnr(part, folder, arguments, "Placing and routing")
-    return area, round(min(clocks_mhz), 2)
+    return _nextpnr(part, folder, arguments, "Placing and routing")
 
 
-def pack_bitstream(folder: Path, name: str) -> Path:
-    tools.run("ecppack", ["--compress", ROUTED, name], folder, "Writing the bitstream")
-    return folder / name
-
-
-def _nextpnr(part: Part, folder: Path, arguments: list[str], title: str) -> tuple[Area, list[float]]:
+def _nextpnr(part: Part, folder: Path, arguments: list[str], title: str) -> tuple[Area, list[Clock]]:
     arguments = [*part.arguments, "--json", NETLIST, "--report", "report.json", *arguments]
     tools.run("nextpnr_ecp5", arguments, folder, title)
     report = json.loads((folder / "report.json").read_text())
     used = {name: entry["used"] for name, entry in report["utilization"].items()}
     area = Area(used["TRELLIS_COMB"], used["TRELLIS_FF"], used["MULT18X18D"], used["DP16KD"])
-    return area, [clock["achieved"] for clock in report["fmax"].values()]
+    return area, [
+        Clock(name.removeprefix("$glbnet$"), round(clock["constraint"], 2), round(clock["achieved"], 2))
+        for name, clock in report["fmax"].items()
+    ]

@@ -41,9 +41,9 @@ class SlowPath:
         )
 
 
-def slowest_paths(folder: Path, count: int) -> list[SlowPath]:
-    """The `count` slowest paths, leaving out those that differ from a slower one in bit or lane only."""
-    graph = _Graph((folder / flow.DELAYS).read_text())
+def slowest_paths(folder: Path, count: int, clock: str) -> list[SlowPath]:
+    """The `count` slowest paths of a clock, less those that differ from a slower one only in bit or lane."""
+    graph = _Graph((folder / flow.DELAYS).read_text(), clock)
     names = _name_cells(json.loads((folder / flow.NETLIST).read_text()))
 
     def name(pin: Pin) -> str:
@@ -67,24 +67,28 @@ def slowest_paths(folder: Path, count: int) -> list[SlowPath]:
 
 
 class _Graph:
-    """The latest arrival at every pin, in picoseconds after the clock."""
+    """The latest arrival at every pin, in picoseconds after an edge of the net `clock`."""
 
-    def __init__(self, sdf: str) -> None:
+    def __init__(self, sdf: str, clock: str) -> None:
         sdf = re.sub(r"\\(.)", r"\1", sdf)
         arcs: dict[Pin, dict[Pin, int]] = defaultdict(dict)
         self.wires_ps: dict[Pin, int] = {}
         self._setups_ps: dict[Pin, int] = {}
         self._arrivals: dict[Pin, tuple[int, Pin | None]] = {}
+        clocked: set[str] = set()
         for source, output, sink, port, delay in _INTERCONNECT.findall(sdf):
+            if source.startswith(f"$gbuf${clock}") and _CLOCK_PORT.fullmatch(port):
+                clocked.add(sink)
             arcs[sink, port][source, output] = self.wires_ps[sink, port] = int(delay)
         for cell_text in sdf.split("(INSTANCE ")[2:]:
             cell = cell_text.partition(")\n")[0]
             for port, output, delay in _IOPATH.findall(cell_text):
-                if _CLOCK_PORT.fullmatch(port):
-                    self._arrivals[cell, output] = int(delay), None
-                else:
+                if not _CLOCK_PORT.fullmatch(port):
                     arcs[cell, output][cell, port] = int(delay)
-            self._setups_ps |= {(cell, port): int(delay) for port, delay in _SETUP.findall(cell_text)}
+                elif cell in clocked:
+                    self._arrivals[cell, output] = int(delay), None
+            if cell in clocked:
+                self._setups_ps |= {(cell, port): int(delay) for port, delay in _SETUP.findall(cell_text)}
         for pin in TopologicalSorter(arcs).static_order():
             for source, delay in arcs.get(pin, {}).items():
                 if source in self._arrivals:

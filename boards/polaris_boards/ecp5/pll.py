@@ -2,21 +2,25 @@
 
 from typing import Any
 
-from amaranth import Instance, Module
+from amaranth import Instance, Module, Signal
 
 from polaris_boards.pll import Pll
 
 
 class Ecp5Pll(Pll):
-    """For a reference of 20 MHz or more. CLKOP serves as feedback only, which frees the other dividers."""
+    """CLKOP serves as feedback only, which frees the other dividers. LiteX does the same where it must."""
 
-    REFERENCE_DIVIDERS = (1, 2)
+    SLOWEST_REFERENCE_HZ = 8e6
+    SLOWEST_COMPARISON_HZ = 10e6
     MULTIPLIERS = range(1, 129)
     OSCILLATOR_HZ = (400e6, 800e6)
 
     def elaborate(self, platform: Any) -> Module:
         m, dividers = Module(), self.dividers
-        ports: dict[str, Any] = {"o_CLKOS": self.clock, "o_CLKOS2": self.sdram_clock}
+        feedback = Signal()
+        ports: dict[str, Any] = {"o_CLKOP": feedback, "o_CLKOS": self.clock, "o_CLKOS2": self.sdram_clock}
+        # Left to itself, nextpnr wires every output to the reference if it finds CLKOP unconnected.
+        ports |= {f"p_OUTDIVIDER_MUX{mux}": f"DIV{mux}" for mux in "ABCD"}
         for name, divider, eighths in [
             ("CLKOP", dividers.multiply, 0),
             ("CLKOS", dividers.output, 0),
@@ -28,7 +32,7 @@ class Ecp5Pll(Pll):
         m.submodules.pll = Instance(
             "EHXPLLL",
             a_FREQUENCY_PIN_CLKI=str(dividers.reference_hz / 1e6),
-            # The loop filter, as the open tools set it for every ECP5.
+            # The loop filter, as LiteX sets it for every ECP5.
             a_ICP_CURRENT="6",
             a_LPF_RESISTOR="16",
             a_MFG_ENABLE_FILTEROPAMP="1",

@@ -1,1 +1,1 @@
-"""Device memory on a board, shared by the core and the serial bridge."""
+"""Device memory on a board, shared by the core and the link."""

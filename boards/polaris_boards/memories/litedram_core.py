@@ -17,6 +17,29 @@ READ_LATENCY = SDRAM_CAS_LATENCY + 2
 MODULE = "litedram_core"
 
 
+def slowest_chip(clock_hz: int) -> Any:
+    """LiteDRAM's description of a chip that has each time of the slowest part that boards are sold with.
+
+    The parts are Micron's MT48LC16M16, ISSI's IS42S16160, Alliance's AS4C16M16 and Winbond's W9825G6KH.
+    ISSI's sets tWR and tRFC, and Micron's the rest. LiteDRAM takes tRC for tRAS plus tRP, so tRAS is 2 ns
+    longer than any part asks, to reach Micron's tRC of 66.
+    """
+    from litedram import modules
+
+    class Chip(modules.MT48LC16M16):
+        # LiteDRAM rounds the refresh interval up, past the data sheets' 7812.5 ns.
+        technology_timings = modules._TechnologyTimings(
+            tREFI=7600, tWTR=(2, None), tCCD=(1, None), tRRD=(None, 15)
+        )
+        speedgrade_timings = {  # noqa: RUF012
+            "default": modules._SpeedgradeTimings(
+                tRP=20, tRCD=20, tWR=20, tRFC=(None, 70), tFAW=None, tRAS=46
+            )
+        }
+
+    return Chip(clock_hz, "1:1")
+
+
 class LiteDramCore(wiring.Component):
     """The ports have LiteDRAM's own names: its native port, and the DFI towards the pins.
 
@@ -46,19 +69,12 @@ class LiteDramCore(wiring.Component):
 
     def _generate(self) -> str:
         import migen
-        from litedram import modules
         from litedram.common import PhySettings
         from litedram.core.controller import ControllerSettings, LiteDRAMController
         from litedram.core.crossbar import LiteDRAMCrossbar
         from migen.fhdl import verilog
 
-        class Chip(modules.MT48LC16M16):
-            # LiteDRAM rounds the refresh interval up, past the data sheet's 7812.5 ns.
-            technology_timings = modules._TechnologyTimings(
-                tREFI=7600, tWTR=(2, None), tCCD=(1, None), tRRD=(None, 15)
-            )
-
-        chip = Chip(self._clock_hz, "1:1")
+        chip = slowest_chip(self._clock_hz)
         phy = PhySettings(
             phytype="GENSDRPHY",
             memtype="SDR",

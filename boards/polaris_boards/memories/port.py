@@ -1,6 +1,7 @@
 """The interfaces of a board's memory, seen from its client."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Module
@@ -40,7 +41,7 @@ class MemoryControl(wiring.Signature):
 
 
 class DeviceMemory(wiring.Component):
-    """What a board gives `System` as its memory."""
+    """The gateware of a `Memory`."""
 
     port: Any
     control: Any
@@ -51,3 +52,16 @@ class DeviceMemory(wiring.Component):
 
     @abstractmethod
     def elaborate(self, platform: Any) -> Module: ...
+
+
+@dataclass(frozen=True)
+class Memory(ABC):
+    """A kind of device memory, with its settings."""
+
+    @abstractmethod
+    def check(self, platform: Any) -> None:
+        """Raises `InvalidError`, saying what to change, if `platform` cannot have this memory."""
+
+    @abstractmethod
+    def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
+        """Requests its own pins, if it has any."""

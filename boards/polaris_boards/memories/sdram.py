@@ -1,20 +1,38 @@
 """Device memory in a 16-bit SDR SDRAM, through LiteDRAM."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import fifo, io
 
+from polaris import InvalidError
 from polaris_boards.memories.litedram_core import SIZE_BYTES, LiteDramCore
-from polaris_boards.memories.port import DeviceMemory
+from polaris_boards.memories.port import DeviceMemory, Memory
 from polaris_hw.lib.buffers import Skid
 
+PINS = {"clk_en": 1, "cs": 1, "ras": 1, "cas": 1, "we": 1, "ba": 2, "a": 13, "dqm": 2, "dq": 16}
+"""The widths of the chip's pins, but for its clock, by their names in amaranth-boards' `SDRAMResource`."""
 
-class Sdram(DeviceMemory):
-    """Moves two bytes a cycle within a row.
 
-    `pins` has the ports of amaranth-boards' `SDRAMResource`. The board drives `clk`, a little ahead of ours.
-    """
+@dataclass(frozen=True)
+class Sdram(Memory):
+    """The platform's `sdram`: 32 MiB, in 4 banks of 8192 rows of 512 words of 16 bits."""
+
+    def check(self, platform: Any) -> None:
+        remedy = "give it device memory of block RAM, such as block_ram_bytes=16 << 10"
+        if ("sdram", 0) not in platform.resources:
+            raise InvalidError(f"its platform has no `sdram`: {remedy}")
+        widths = {part.name: len(part.ios[0]) for part in platform.lookup("sdram").ios}
+        if any(widths.get(name) != width for name, width in PINS.items()):
+            raise InvalidError(f"its SDRAM is not a 16-bit chip of 32 MiB with all its pins wired: {remedy}")
+
+    def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
+        return SdramController(bus_bytes, platform.request("sdram", dir="-"), clock_hz)
+
+
+class SdramController(DeviceMemory):
+    """Moves two bytes a cycle within a row. The domain `sdram`, a little ahead of ours, clocks the chip."""
 
     def __init__(self, bus_bytes: int, pins: Any, clock_hz: int) -> None:
         self._pins, self._clock_hz = pins, clock_hz
@@ -89,3 +107,8 @@ class Sdram(DeviceMemory):
             m.d.comb += pad.o.eq(value)
         m.submodules.dq = dq = io.FFBuffer(io.Direction.Bidir, self._pins.dq)
         m.d.comb += [dq.o.eq(core.dfi_wrdata), dq.oe.eq(core.dfi_wrdata_en), core.dfi_rddata.eq(dq.i)]
+        if self._pins.clk is not None:  # A simulated chip has none.
+            # Through an output register like the other pins, so that it meets the same delays.
+            clock: Any = io.DDRBuffer(io.Direction.Output, self._pins.clk, o_domain="sdram")
+            m.submodules.clk = clock
+            m.d.comb += [clock.o[0].eq(1), clock.o[1].eq(0)]

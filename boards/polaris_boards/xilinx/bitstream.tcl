@@ -17,4 +17,14 @@ foreach kind {-setup -hold} {
         error "The design misses timing: see timing.rpt, and build again with a lower --clock."
     }
 }
+
+# The Ethernet link's key goes in last, so that it changes neither placement nor routing.
+set rom [get_cells -quiet -hierarchical -filter {REF_NAME == RAMB18E1 && NAME =~ *key_rom}]
+if {[llength $rom] > 0} {
+    set channel [open key.hex]
+    set_property INIT_00 "256'h[string trim [read $channel]]" $rom
+    close $channel
+} elseif {[file exists key.hex]} {
+    error "The design has lost the ROM for its key."
+}
 write_bitstream -force polaris.bit

@@ -8,9 +8,10 @@ from polaris_boards.pll import Pll
 
 
 class Series7Pll(Pll):
-    """For a reference of 100 MHz, on the slowest speed grade."""
+    """With the limits of the slowest speed grade."""
 
-    REFERENCE_DIVIDERS = range(1, 6)
+    SLOWEST_REFERENCE_HZ = 19e6
+    SLOWEST_COMPARISON_HZ = 19e6
     MULTIPLIERS = range(2, 65)
     OSCILLATOR_HZ = (800e6, 1600e6)
 

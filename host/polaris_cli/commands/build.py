@@ -1,25 +1,29 @@
 """`polaris build`: a board's bitstream, or the script from which Vivado makes it."""
 
 import shlex
-import shutil
-import subprocess
 from dataclasses import asdict
+from ipaddress import IPv4Address
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from polaris import Config
-from polaris_cli.board_options import baud_option, board_option, clock_option, config_option, find_board
-from polaris_cli.frame import CheckError, InputError, json_option, print_json
+from polaris_cli import board_options
+from polaris_cli.frame import InputError, json_option, print_json
 
-_LOADER_TIMEOUT_SECONDS = 300
+if TYPE_CHECKING:
+    from polaris_boards.board import Board, Build
+    from polaris_boards.loader import Loader
 
 
 @click.command("build")
-@board_option
-@config_option
-@clock_option
-@baud_option
+@board_options.board_option
+@board_options.config_option
+@board_options.clock_option
+@board_options.link_option
+@board_options.baud_option
+@board_options.ip_option
 @click.option(
     "-o",
     "--output",
@@ -35,59 +39,50 @@ def command(
     board: str,
     config: str | None,
     clock: float | None,
+    link: str | None,
     baud: int | None,
+    ip: IPv4Address | None,
     output: Path | None,
     seed: int,
     program: bool,
     as_json: bool,
 ) -> None:
     """Build a bitstream for a board. It fails if it misses timing."""
-    chosen = find_board(board, baud)
+    chosen = board_options.find_board(board, link, baud, ip)
     loaded, wanted_hz = Config.load(config or chosen.config), chosen.wanted_hz(clock)
-    loader = _find_loader(chosen.name, chosen.loader) if program else None
+    loader = _loader(chosen) if program else None
     folder = output or Path("build", chosen.name)
     folder.mkdir(parents=True, exist_ok=True)
 
     click.echo(f"Generating {loaded.name} for {chosen.name}", err=True)
     build = chosen.build(loaded, wanted_hz, folder, seed=seed)
-    if not build.bitstream and not build.script:
-        slowest = "\n".join(map(str, build.paths))
-        raise CheckError(
-            f"the design reaches {build.fmax_mhz} MHz, not {build.clock_mhz:g}: try a lower --clock or "
-            f"another --seed. The logs are in {folder}, and the slowest paths are:\n{slowest}"
-        )
+    if not as_json:  # Before loading, which may fail.
+        _describe(build)
     if loader and build.bitstream:
-        _program(loader, build.bitstream)
-
+        loader.load(build.bitstream)
     if as_json:
-        files = {
-            name: path and str(path)
-            for name, path in [("bitstream", build.bitstream), ("script", build.script)]
-        }
-        print_json({**files, "clock_mhz": build.clock_mhz, "fmax_mhz": build.fmax_mhz, **asdict(build.area)})
-    elif build.bitstream:
+        report = asdict(build) | asdict(build.area)
+        del report["area"]
+        print_json({name: str(value) if isinstance(value, Path) else value for name, value in report.items()})
+
+
+def _loader(board: "Board") -> "Loader":
+    from polaris_boards.loader import Loader
+    from polaris_boards.standalone import StandaloneBoard
+
+    if isinstance(board, StandaloneBoard) and not board.family.ROUTES:
+        raise InputError(
+            f"--program cannot load {board.name}, whose bitstream the vendor's tool makes: build without it, "
+            "and then use polaris program"
+        )
+    return Loader(board)
+
+
+def _describe(build: "Build") -> None:
+    if build.bitstream:
         click.echo(f"{build.bitstream}: clocked at {build.clock_mhz:g} MHz, routed for {build.fmax_mhz}.")
         click.echo(f"It uses {build.area}.")
     else:
         click.echo(f"Yosys estimates {build.area}.")
         click.echo(f"For the bitstream, run: vivado -mode batch -source {shlex.quote(str(build.script))}")
-
-
-def _find_loader(board: str, loader_name: str | None) -> list[str]:
-    if loader_name is None:
-        raise InputError(f"--program cannot load {board}: build without it, and use the vendor's tool")
-    program = shutil.which("openFPGALoader")
-    if program is None:
-        raise InputError(
-            "--program needs openFPGALoader on PATH. Install it with `sudo apt install openfpgaloader`, "
-            "or with `brew install openfpgaloader`."
-        )
-    return [program, "--board", loader_name]
-
-
-def _program(loader: list[str], bitstream: Path) -> None:
-    try:
-        # What it prints goes to standard error, which leaves standard output to --json.
-        subprocess.run([*loader, bitstream.absolute()], stdout=2, check=True, timeout=_LOADER_TIMEOUT_SECONDS)
-    except subprocess.SubprocessError as error:
-        raise CheckError(f"{bitstream} is built, but was not loaded: {error}") from error
+    click.echo(f"Once it is loaded, the device is:\n{build.url}")

@@ -56,17 +56,17 @@ def power_up(
     seed: int = 0,
 ) -> "SimulatedBoard":
     """Joins a board's Verilog to the simulator; neither package knows the other."""
-    chosen = find_board(board, baud)
+    chosen = find_board(board, baud=baud)
 
     import polaris_boards
-    from polaris_boards.serial_board import SerialBoard
+    from polaris_boards.standalone import StandaloneBoard
     from polaris_sim import native
     from polaris_sim.board import SimulatedBoard
 
-    if not isinstance(chosen, SerialBoard):
+    if not isinstance(chosen, StandaloneBoard):
         raise InputError(f"{chosen.name} has no serial bridge to simulate: use --device sim:{chosen.config}")
     loaded, clock_hz = Config.load(config or chosen.config), chosen.clock_hz(chosen.wanted_hz(clock))
     sources = native.source_text(Path(polaris_boards.__path__[0]))
-    inputs = [loaded, clock_hz, chosen.baud, chosen.block_ram_bytes, sources, metadata.version("litedram")]
+    inputs = [loaded, clock_hz, chosen.link, chosen.memory, sources, metadata.version("litedram")]
     verilog = native.cached_verilog(inputs, lambda: chosen.simulation(loaded, clock_hz))
-    return SimulatedBoard(chosen.name, verilog, clock_hz, baud=chosen.baud, seed=seed)
+    return SimulatedBoard(chosen.name, verilog, clock_hz, baud=chosen.link.baud, seed=seed)

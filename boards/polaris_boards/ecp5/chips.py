@@ -1,0 +1,109 @@
+"""The ECP5 as a board's family."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from amaranth import Module, Value
+
+from polaris import DeviceError, InvalidError
+from polaris.isa import Config
+from polaris_boards.board import Build
+from polaris_boards.ecp5 import bitstream, flow
+from polaris_boards.ecp5.multiplier import DspMultipliers
+from polaris_boards.ecp5.paths import slowest_paths
+from polaris_boards.ecp5.pll import Ecp5Pll
+from polaris_boards.family import Design, Family
+
+_PATHS_SHOWN = 10
+_DSPS = {"12k": 28, "25k": 28, "45k": 72, "85k": 156}
+_BLOCK_RAMS = {"12k": 56, "25k": 56, "45k": 108, "85k": 208}
+"""As nextpnr has them. It takes a 12F for the 25F, whose die it shares."""
+
+
+def part_of(platform: Any) -> flow.Part:
+    return flow.Part(
+        size=platform._nextpnr_device_options[platform.device].lstrip("-"),
+        package=platform._nextpnr_package_options[platform.package].upper(),
+        speed=platform.speed,
+    )
+
+
+@dataclass(frozen=True)
+class Ecp5(Family):
+    PLL = Ecp5Pll
+    ROUTES = True
+
+    tight: bool = False
+    """Whether to map and place for speed, which takes more LUTs and makes routing several times slower."""
+
+    def adapt(self, platform: Any, config: Config) -> None:
+        if (dsps := _DSPS[part_of(platform).size[-3:]]) < config.macs:
+            raise InvalidError(
+                f"the {platform.device} has {dsps} DSPs, and {config.name} needs at least {config.macs}: "
+                "choose a smaller --config"
+            )
+        platform.get_multiplier = DspMultipliers().get_multiplier
+
+    def key_rom(self, m: Module, address: Value) -> Value:
+        return bitstream.key_rom(m, address)
+
+    def synthesize(self, design: Design, folder: Path) -> None:
+        """Writes the netlist, and raises `InvalidError` if the chip has no room for it."""
+        # The modules that come as Verilog are LiteDRAM's and LiteEth's, which have the deepest logic.
+        deep = [Path(name).stem for name in design.platform.extra_files] if self.tight else []
+        flow.synthesize(design.verilog, "top", folder, deep=deep)
+
+        cells = json.loads((folder / flow.NETLIST).read_text())["modules"]["top"]["cells"]
+        used, size = Counter(cell["type"] for cell in cells.values()), part_of(design.platform).size[-3:]
+        for cell, room, what, remedy in [
+            ("MULT18X18D", _DSPS[size], "DSPs", "choose a smaller --config"),
+            (
+                "DP16KD",
+                _BLOCK_RAMS[size],
+                "block RAMs of 2 KiB",
+                "lower block_ram_bytes, or choose a smaller --config",
+            ),
+        ]:
+            if used[cell] > room:
+                raise InvalidError(
+                    f"the design needs {used[cell]} {what}, and the {design.platform.device} has {room}: "
+                    + remedy
+                )
+
+    def build(self, design: Design, folder: Path, *, seed: int, key: bytes) -> Build:
+        # A bitstream from an earlier build must not pass for this one's.
+        (folder / bitstream.NAME).unlink(missing_ok=True)
+        self.synthesize(design, folder)
+        clock_mhz = design.dividers.clock_hz / 1e6
+        area, clocks = flow.route(
+            part_of(design.platform),
+            folder,
+            target_mhz=clock_mhz,
+            seed=seed,
+            constraints=design.files["top.lpf"],
+            tight=self.tight,
+        )
+        (core,) = (clock for clock in clocks if not clock.name.startswith("eth_"))
+        for clock in sorted(clocks, key=lambda clock: clock is not core):
+            if clock.fmax_mhz < clock.wanted_mhz:
+                paths = "\n".join(map(str, slowest_paths(folder, _PATHS_SHOWN, clock.name)))
+                subject, remedy = ("the design", "a lower --clock or ") if clock is core else ("Ethernet", "")
+                raise DeviceError(
+                    f"{subject} reaches {clock.fmax_mhz} MHz, not {clock.wanted_mhz:g}: try {remedy}another "
+                    f"--seed. The logs are in {folder}, and the slowest paths are:\n{paths}"
+                )
+        packed = bitstream.pack(folder, design.dividers, key)
+        return Build(clock_mhz, area, bitstream=packed, fmax_mhz=core.fmax_mhz)
+
+    def other_chip(self, platform: Any, bitstream: bytes) -> str | None:
+        named = re.search(rb"Part: ((LFE5\w+-\d+F)-\d(\w+))", bitstream[:1024])
+        if named and (named[2].decode(), named[3].decode().upper()) != (
+            platform.device,
+            part_of(platform).package,
+        ):
+            return named[1].decode()
+        return None

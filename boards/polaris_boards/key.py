@@ -1,0 +1,45 @@
+"""The key that a board on a network asks of every packet, from the bitstream to the link."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import Out
+
+from polaris_boards.family import Family
+
+
+class KeyLoader(wiring.Component):
+    """Shifts the key out of its ROM after reset. From `loaded` on, it stays.
+
+    Synthesis would fold a constant key into the logic, and every build would route differently.
+    """
+
+    key: Signal
+    loaded: Signal
+
+    def __init__(self, family: Family, bits: int) -> None:
+        self._family = family
+        super().__init__({"key": Out(bits), "loaded": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        address = Signal(range(len(self.key) + 2))
+        bit = self._family.key_rom(m, address)
+        # The ROM is a cycle late, so there is one shift more than bits, and the first bit falls out again.
+        with m.If(~self.loaded):
+            m.d.sync += [
+                address.eq(address + 1),
+                self.key.eq(Cat(self.key[1:], bit)),
+                self.loaded.eq(address == len(self.key)),
+            ]
+        return m
+
+
+def write_secret(path: Path, contents: bytes) -> None:
+    """Writes a file that only its owner may read."""
+    path.unlink(missing_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(contents)

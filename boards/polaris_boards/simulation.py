@@ -1,0 +1,55 @@
+"""A board's `System` as Verilog for the simulator: no PLL, portable pads, and the same ports on any board."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from amaranth import ClockDomain, Module
+from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
+from amaranth.lib import io
+
+from polaris_boards import phy
+from polaris_boards.memories import sdram
+from polaris_boards.system import System
+from polaris_hw import verilog
+
+_ACTIVE_LOW = ("cs", "ras", "cas", "we")
+
+
+class SimulatedPlatform:
+    """Stands in for a platform of amaranth-boards that has an `sdram`."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, str] = {}
+        self._has_sdram = False
+        self._sdram = {
+            name: io.SimulationPort(
+                "io" if name == "dq" else "o", width, invert=name in _ACTIVE_LOW, name=name
+            )
+            for name, width in sdram.PINS.items()
+        }
+
+    def add_file(self, name: str, text: str) -> None:
+        self._files[name] = text
+
+    def request(self, name: str, dir: str) -> Any:
+        assert name == "sdram", f"the simulator has no model of {name}"
+        self._has_sdram = True
+        return SimpleNamespace(clk=None, **self._sdram)
+
+    def convert(self, system: System, *, ethernet: bool) -> str:
+        """The module `board`. Its ports are `leds`, `sdram_*`, the members of `line`, clocks and resets."""
+        m = Module()
+        m.submodules.system = system
+        dq = self._sdram["dq"]
+        signals = {name: getattr(system.line, name) for name in system.line.signature.members}
+        signals |= {f"sdram_{name}": pin.o for name, pin in self._sdram.items() if pin is not dq}
+        signals |= {"sdram_dq_i": dq.i, "sdram_dq_o": dq.o, "sdram_dq_oe": dq.oe, "leds": system.leds}
+        if not self._has_sdram:
+            m.d.comb += [pin.o.eq(0) for pin in self._sdram.values()] + [dq.oe.eq(0)]
+        for name in phy.DOMAINS if ethernet else ():
+            domain: Any = ClockDomain(name)
+            m.domains += domain
+            signals |= {f"{name}_clk": domain.clk, f"{name}_rst": domain.rst}
+        ports = {name: (signal, None) for name, signal in signals.items()}
+        top = verilog.from_rtlil(rtlil.convert(m, "board", self, ports=ports, emit_src=False))
+        return "".join([top, *self._files.values()])
