@@ -3,24 +3,40 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from polaris._errors import DeviceError
+from polaris._errors import DeviceError, InvalidError
 from polaris.compiler.codegen.allocator import Allocator
-from polaris.isa import CoreStatus, Engine, Fault, Register
-from polaris.isa.registers import COUNTERS, RETIRED, STAMP_WORDS
+from polaris.isa import Engine, Fault, Register
+from polaris.isa.registers import COUNTERS, RETIRED, STAMP_WORDS, trace_entries
 from polaris.runtime.counters import Counters, Stamp
 from polaris.runtime.diagnosis import describe_fault, describe_wait
-from polaris.runtime.identity import read_config, read_values
-from polaris.transport import Transport
+from polaris.runtime.identity import read_config, values_of, words_of
+from polaris.runtime.restarts import RestartGuard
+from polaris.transport import MemoryRead, MemoryWrite, RegisterWrite, Transport, Write
 
 _ALIGN_BYTES = 64
 _LOOK_SECONDS = 0.1
 """How often a running job is asked how far it has come."""
 
+_ACKNOWLEDGE = RegisterWrite(Register.ACKNOWLEDGE, 1)
+_COUNTER_WORDS = words_of(COUNTERS)
+_SIGNS_OF_LIFE = (*RETIRED, Register.BYTES_READ, Register.BYTES_WRITTEN)
+
 Progress = Callable[[int], object]
 """Is told now and then how many commands have retired."""
+
+Transfers = Iterable[tuple[int, Any]]
+"""Addresses in device memory, each with a contiguous buffer."""
+
+
+class Outcome(NamedTuple):
+    """What the core counted around one job."""
+
+    before: Counters
+    stamps: list[Stamp]
+    after: Counters
 
 
 class Device:
@@ -35,10 +51,16 @@ class Device:
         self.config = read_config(transport)
         self.memory = Allocator(transport.memory, _ALIGN_BYTES)
         self.lock = threading.RLock()
+        self._core = RestartGuard(transport)
         self._window: dict[int, int] = {
             Register.WINDOW_FIRST: transport.memory.start,
             Register.WINDOW_LAST: transport.memory.stop - 1,
         }
+        self._bases: dict[int, int] = {}
+        """What the base registers are known to hold."""
+        self._totals: Counters | None = None
+        """The counters, if no job has run since they were read."""
+        self._in_job = False
         self._needs_reset = True  # An earlier process may have left a job behind.
         self._recover()
 
@@ -50,102 +72,176 @@ class Device:
     def read_into(self, address: int, buffer: Any) -> None:
         """Fills a contiguous buffer from device memory."""
         self._recover()
-        if (view := memoryview(buffer)).nbytes:
-            self.transport.read_memory(address, view.cast("B"))
+        self._core.exchange(reads=_memory_reads([(address, buffer)]))
 
     def write(self, address: int, data: Any) -> None:
         self._recover()
-        if (view := memoryview(data)).nbytes:
-            self.transport.write_memory(address, view.cast("B"))
+        self._core.exchange(_memory_writes([(address, data)]))
 
     def read_register(self, address: int) -> int:
-        return self.transport.read_register(address)
+        return self._core.exchange(registers=[address])[0]
 
     def write_register(self, address: int, value: int) -> None:
+        self._refuse_within_job()
         # The value may start or stop a job, and the next one of ours must find the core idle.
         self._needs_reset |= address in (Register.DOORBELL, Register.SOFT_RESET)
+        self._bases.pop(address, None)
         if address in self._window:
             self._window[address] = value
-        self.transport.write_register(address, value)
+        self._core.exchange([RegisterWrite(address, value)])
 
-    def run(self, jobs: Iterable[tuple[int, int]], progress: Progress | None = None) -> None:
+    def run(
+        self, jobs: Iterable[tuple[int, int]], progress: Progress | None = None, *, bases: Sequence[int] = ()
+    ) -> None:
         """Runs each job, an address and a size, to its end. `progress` counts across all of them."""
+        earlier = latest = 0
+
+        def tell(retired: int) -> None:
+            nonlocal latest
+            latest = earlier + retired
+            if progress:
+                progress(latest)
+
+        for job in jobs:
+            self.call(job, bases=bases, progress=progress and tell)
+            earlier = latest
+
+    def call(
+        self,
+        job: tuple[int, int],
+        *,
+        writes: Transfers = (),
+        bases: Sequence[int] = (),
+        meanwhile: Transfers = (),
+        reads: Transfers = (),
+        stamps: int = 0,
+        progress: Progress | None = None,
+    ) -> Outcome:
+        """Runs one job with all that goes with it, in two round trips of the link.
+
+        `writes` go up before the job starts, and `meanwhile` while it runs. `reads` are filled, and the first
+        `stamps` entries of the trace are fetched, when it has ended.
+        """
+        self._refuse_within_job()
         self._recover()
-        retired = 0
+        before = self._totals or self.counters()
+        address, size_bytes = job
+        wanted = {_base_register(index): base for index, base in enumerate(bases)}
+        start = [
+            *_memory_writes(writes),
+            *(RegisterWrite(*base) for base in wanted.items() if base not in self._bases.items()),
+            RegisterWrite(Register.JOB_ADDRESS, address),
+            RegisterWrite(Register.DOORBELL, size_bytes),
+            *_memory_writes(meanwhile),
+        ]
+        results, trace = _memory_reads(reads), self._trace_words(stamps)
+        asked = [*_COUNTER_WORDS, Register.STAMPS, *RETIRED, *trace]
         try:
-            for address, size_bytes in jobs:
-                self._needs_reset = True
-                self.transport.write_register(Register.JOB_ADDRESS, address)
-                self.transport.write_register(Register.DOORBELL, size_bytes)
-                status = self._wait(progress, retired)
-                if status.fault != Fault.NONE:
-                    raise DeviceError(
-                        describe_fault(status, self.transport.read_register(Register.FAULT_ADDRESS))
-                    )
-                self.transport.write_register(Register.ACKNOWLEDGE, 1)
-                self._needs_reset = False
-                if progress:
-                    progress(retired := retired + sum(self.transport.read_registers(RETIRED)))
+            self._needs_reset = self._in_job = True
+            self._wait(start, progress)
+            values = dict(zip(asked, self._core.exchange([_ACKNOWLEDGE], results, asked), strict=True))
+            self._totals = after = _counters([values[word] for word in _COUNTER_WORDS])
+            self._bases |= wanted
+            self._needs_reset = False
+            if progress:
+                progress(sum(values[register] for register in RETIRED))
         except BaseException:
+            self._in_job = False
             # The first error says more, and the next call tries again.
             with contextlib.suppress(DeviceError):
                 self._recover()
             raise
+        finally:
+            self._in_job = False
+        written = trace[: STAMP_WORDS * values[Register.STAMPS]]
+        return Outcome(before, _stamps([values[word] for word in written]), after)
 
     def counters(self) -> Counters:
-        return Counters(*read_values(self.transport, COUNTERS))
+        return _counters(self._core.exchange(registers=_COUNTER_WORDS))
 
     def trace(self) -> list[Stamp]:
         """The first `trace_entries(config)` stamps of the last job, in the order of their retirement."""
-        size_bytes = 4 * STAMP_WORDS * self.transport.read_register(Register.STAMPS)
-        words = self.transport.read_registers(range(Register.TRACE, Register.TRACE + size_bytes, 4))
-        entries = (words[at : at + STAMP_WORDS] for at in range(0, len(words), STAMP_WORDS))
-        return [Stamp(Engine(engine), tuple(totals)) for *totals, engine in entries]
+        return _stamps(self._core.exchange(registers=self._trace_words(self.read_register(Register.STAMPS))))
 
     def close(self) -> None:
         try:
+            self._in_job = False
             with contextlib.suppress(DeviceError):
                 self._recover()
         finally:
             self.transport.close()
 
-    def _status(self) -> CoreStatus:
-        return CoreStatus.unpack(self.transport.read_register(Register.STATUS))
+    def _refuse_within_job(self) -> None:
+        if self._in_job:
+            raise InvalidError("a progress callback cannot give the device work, since a job is running")
 
-    def _wait(self, progress: Progress | None, retired_before: int) -> CoreStatus:
-        transport, marks = self.transport, None
+    def _trace_words(self, stamps: int) -> range:
+        size_bytes = 4 * STAMP_WORDS * min(stamps, trace_entries(self.config))
+        return range(Register.TRACE, Register.TRACE + size_bytes, 4)
+
+    def _wait(self, start: Sequence[Write], progress: Progress | None) -> None:
+        """Starts a job with those writes, and returns when it has ended well."""
+        timeout_seconds, signs = self.transport.timeout_seconds, None
+        status = self._core.wait(start)
         looked = moved = time.monotonic()
-        while not (status := self._status()).done:
-            if not status.busy:
-                raise DeviceError("the core has lost its job: it was reset from outside")
-            if (now := time.monotonic()) - looked >= min(_LOOK_SECONDS, transport.timeout_seconds):
+        while status.busy:
+            if (now := time.monotonic()) - looked >= min(_LOOK_SECONDS, timeout_seconds):
                 looked = now
-                latest = transport.read_registers((*RETIRED, Register.BYTES_READ, Register.BYTES_WRITTEN))
-                if latest != marks:
-                    marks, moved = latest, now
-                elif now - moved >= transport.timeout_seconds:
+                latest = self._core.exchange(registers=_SIGNS_OF_LIFE)
+                if latest != signs:
+                    signs, moved = latest, now
+                elif now - moved >= timeout_seconds:
                     raise DeviceError(
-                        f"the job timed out after {transport.timeout_seconds:g} s without progress: "
+                        f"the job timed out after {timeout_seconds:g} s without progress: "
                         + describe_wait(status)
                     )
                 if progress:
-                    progress(retired_before + sum(latest[: len(RETIRED)]))
-            transport.idle()
-        return status
+                    progress(sum(latest[: len(RETIRED)]))
+            status = self._core.wait()
+        if not status.done:
+            raise DeviceError("the core has lost its job: it was stopped from outside")
+        if status.fault != Fault.NONE:
+            raise DeviceError(describe_fault(status, self.read_register(Register.FAULT_ADDRESS)))
 
     def _recover(self) -> None:
-        if not self._needs_reset:
+        if self._in_job or not self._needs_reset:
             return
-        self.transport.write_register(Register.SOFT_RESET, 1)
-        self.transport.write_register(Register.INTERRUPT_ENABLE, 1)
+        self._bases.clear()
+        self._totals = None
         deadline = time.monotonic() + self.transport.timeout_seconds
-        late = False
-        while not (status := self._status()).done:
-            if late:
-                raise DeviceError(f"the core cannot finish its soft reset: {describe_wait(status)}")
+        status = self._core.wait(
+            [RegisterWrite(Register.SOFT_RESET, 1), RegisterWrite(Register.INTERRUPT_ENABLE, 1)]
+        )
+        while not status.done:
             late = time.monotonic() > deadline
-            self.transport.idle()
-        self.transport.write_register(Register.ACKNOWLEDGE, 1)
-        for register, address in self._window.items():  # A reset from outside closes the window.
-            self.transport.write_register(register, address)
+            if not (status := self._core.wait()).done and late:
+                raise DeviceError(f"the core cannot finish its soft reset: {describe_wait(status)}")
+        window = [RegisterWrite(*bound) for bound in self._window.items()]
+        self._totals = _counters(self._core.exchange([_ACKNOWLEDGE, *window], registers=_COUNTER_WORDS))
         self._needs_reset = False
+
+
+def _base_register(index: int) -> int:
+    return Register["BASES"] + 4 * index
+
+
+def _memory_writes(transfers: Transfers) -> list[MemoryWrite]:
+    return [MemoryWrite(*transfer) for transfer in _as_bytes(transfers)]
+
+
+def _memory_reads(transfers: Transfers) -> list[MemoryRead]:
+    return [MemoryRead(*transfer) for transfer in _as_bytes(transfers)]
+
+
+def _as_bytes(transfers: Transfers) -> list[tuple[int, memoryview]]:
+    views = ((address, memoryview(buffer)) for address, buffer in transfers)
+    return [(address, view.cast("B")) for address, view in views if view.nbytes]
+
+
+def _counters(words: Sequence[int]) -> Counters:
+    return Counters(*values_of(COUNTERS, words))
+
+
+def _stamps(words: Sequence[int]) -> list[Stamp]:
+    entries = (words[at : at + STAMP_WORDS] for at in range(0, len(words), STAMP_WORDS))
+    return [Stamp(Engine(engine), tuple(totals)) for *totals, engine in entries]

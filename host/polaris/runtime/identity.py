@@ -11,10 +11,15 @@ from polaris.transport import Transport
 _REMEDY = "rebuild the gateware with this release's polaris build or polaris verilog"
 
 
-def read_values(transport: Transport, registers: Sequence[Register]) -> list[int]:
-    """The whole value of each register, in one round trip."""
-    words = iter(transport.read_registers([r + 4 * word for r in registers for word in range(r.words)]))
-    return [sum(next(words) << 32 * word for word in range(register.words)) for register in registers]
+def words_of(registers: Sequence[Register]) -> list[int]:
+    """The address of every word of each register."""
+    return [register + 4 * word for register in registers for word in range(register.words)]
+
+
+def values_of(registers: Sequence[Register], words: Sequence[int]) -> list[int]:
+    """The whole value of each register, from what was read at `words_of(registers)`."""
+    parts = iter(words)
+    return [sum(next(parts) << (32 * word) for word in range(register.words)) for register in registers]
 
 
 def read_config(transport: Transport) -> Config:
@@ -28,7 +33,8 @@ def read_config(transport: Transport) -> Config:
             raise DeviceError(
                 f"the core has version {theirs} of the {what}, and this driver {ours}: {_REMEDY}"
             )
-    packed, *values = read_values(transport, (Register.NAME, *CONFIG_REGISTERS))
+    registers = (Register.NAME, *CONFIG_REGISTERS)
+    packed, *values = values_of(registers, transport.read_registers(words_of(registers)))
     name = packed.to_bytes(NAME_BYTES, "little").rstrip(b"\0").decode("latin-1")
     sizes = {register.name.lower(): size for register, size in zip(CONFIG_REGISTERS, values, strict=True)}
     try:

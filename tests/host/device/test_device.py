@@ -65,15 +65,41 @@ def test_a_bad_url_is_explained(url, message):
         polaris.create_context(url)
 
 
-def test_a_core_that_was_reset_from_outside_is_set_up_again():
-    device = Device(sim := Doctored())
+def test_a_call_moves_its_data_around_its_job():
+    device = Device(Doctored())
+    source, destination, spare = (device.memory.allocate(8) for _ in range(3))
+    job = job_of(
+        device,
+        [
+            (Header(opcode=Engine.LOAD), Load(device_address=source, chip_address=0, row_bytes=8)),
+            (
+                Header(opcode=Engine.STORE, stamp=True, after_load=1),
+                Store(device_address=destination, chip_address=0, row_bytes=8),
+            ),
+        ],
+    )
+    before, result = device.counters(), bytearray(8)
+    outcome = device.call(
+        job,
+        writes=[(source, b"a sample")],
+        meanwhile=[(spare, b"the next")],
+        reads=[(destination, result)],
+        stamps=9,
+    )
+    assert (result, device.read(spare, 8)) == (b"a sample", b"the next")
+    assert outcome == (before, device.trace(), device.counters())
+    assert len(outcome.stamps) == 1 and (outcome.after - outcome.before).bytes_written == 8
+
+
+def test_a_progress_callback_may_read_but_not_start_a_job():
+    device = Device(Doctored())
     job = job_of(device, [(Header(opcode=Engine.LOAD), Load(device_address=0, chip_address=0, row_bytes=4))])
-    sim.write_register(Register.WINDOW_FIRST, 0xFFFFF000)
-    sim.readings[Register.STATUS] = lambda _: sim.readings.clear() or 0
-    with pytest.raises(DeviceError, match="reset from outside"):
-        device.run([job])
+    seen = []
+    device.run([job], lambda _: seen.append(device.read(*job)))
+    assert seen == [device.read(*job)]
+    with pytest.raises(InvalidError, match="progress callback"):
+        device.run([job], lambda _: device.run([job]))
     device.run([job])
-    assert device.read_register(Register.RETIRED_LOAD) == 1
 
 
 def test_stamps_and_progress_follow_the_commands():

@@ -116,6 +116,22 @@ def test_the_core_cannot_reach_the_hosts_own_memory(zynq):
         assert first <= extent.start < extent.stop <= first + 65536
 
 
+@pytest.mark.parametrize("first_use", ["read", "write", "job"])
+def test_a_restart_is_an_error_from_then_on(zynq, first_use):
+    with zynq.open("?memory=65536") as ctx:
+        tensor = ctx.tensor(np.arange(9, dtype=np.int32))
+        uses = {
+            "read": tensor.numpy,
+            "write": lambda: ctx.memcpy("host_to_device", tensor.ptr, bytes(4), 4),
+            "job": lambda: ctx.memset(tensor.ptr, 4, 1),
+        }
+        zynq.Overlay(str(zynq.bitstream))
+        for use in (uses[first_use], *uses.values()):
+            with pytest.raises(DeviceError, match="the board restarted"):
+                use()
+        assert zynq.sim.read_register(Register.STATUS) == 0
+
+
 def test_the_ip_may_have_another_name(zynq):
     zynq.ip = "nn/polaris_0"
     with pytest.raises(InvalidError, match=r"no IP named 'polaris'.* nn/polaris_0"):
