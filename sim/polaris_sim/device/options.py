@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from polaris import InvalidError, _options
+from polaris import InvalidError
+from polaris.transports import options as _options
 
 
 @dataclass(frozen=True)
