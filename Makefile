@@ -34,10 +34,10 @@ proofs: $(VENV)/.dev
 	$(PYTEST) --long tests/formal
 
 mutate: $(VENV)/.dev
-	$(BIN)/python -m tests.mutation
+	$(BIN)/python -m tools.mutation
 
 coverage: $(VENV)/.dev
-	$(BIN)/python -m tests.mutation.coverage
+	$(BIN)/python -m tools.coverage
 
 # Places and routes the core and the boards, into build/.
 routes: route-core $(ROUTED_BOARDS:%=route-%)
@@ -49,18 +49,18 @@ route-%: $(VENV)/.dev
 	$(BIN)/polaris build --board $*
 
 board-times: $(VENV)/.dev
-	$(BIN)/python -m tests.boards.times
+	$(BIN)/python -m tools.board_times
 
 # Rewrites the docs' tables of registers and commands.
 tables: $(VENV)/.dev
-	$(BIN)/python -m tests.docs.isa_tables
+	$(BIN)/python -m tools.isa_tables
 
 chart: $(VENV)/.dev
-	$(BIN)/python -m tests.performance.chart
+	$(BIN)/python -m tools.chart
 
 # Needs Chromium on PATH.
 report-picture: $(VENV)/.dev
-	$(BIN)/python -m tests.host.model.browser docs/report.png
+	$(BIN)/python -m tools.report_picture docs/report.png
 
 # TensorFlow is large, and has its own ideas about versions, so it gets an environment of its own.
 keras:

@@ -55,14 +55,24 @@ def simulator(request):
     return request.param
 
 
+def _folder(variable, contents):
+    folder = os.environ.get(variable)
+    if not folder:
+        pytest.skip(f"set {variable} to a folder of {contents}")
+    assert Path(folder).is_dir(), f"{variable} names {folder}, which is not a folder"
+    return Path(folder).resolve()
+
+
 @pytest.fixture(scope="session")
 def models():
     """The folder of public `.tflite` models with their stored cases."""
-    folder = os.environ.get("POLARIS_MODELS")
-    if not folder:
-        pytest.skip("set POLARIS_MODELS to a folder of reference models")
-    assert Path(folder).is_dir(), f"POLARIS_MODELS names {folder}, which is not a folder"
-    return Path(folder).resolve()
+    return _folder("POLARIS_MODELS", "reference models")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of models as converters export them and as people publish them."""
+    return _folder("POLARIS_CORPUS", "exported and published models")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 from polaris import Config
 from polaris_boards import catalog
 from polaris_boards.serial_board import SerialBoard
-from tests.boards.test_build import Toy
+from tests.support.toy_system import Toy
 
 PAGE = Path(__file__).parents[2] / "docs" / "adding-a-board.md"
 

@@ -5,9 +5,6 @@ import os
 import re
 
 import pytest
-from amaranth import Cat, Module, Signal
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 from click.testing import CliRunner
 
 from polaris_boards import catalog
@@ -15,21 +12,7 @@ from polaris_boards.ecp5.pll import Ecp5Pll
 from polaris_boards.serial_board import SerialBoard
 from polaris_boards.xilinx.pll import Series7Pll
 from polaris_cli import main
-
-
-class Toy(wiring.Component):
-    """A chain of four adders, which an ECP5 cannot clock at 133 MHz."""
-
-    def __init__(self):
-        super().__init__({"rx": In(1), "tx": Out(1), "leds": Out(4)})
-
-    def elaborate(self, platform):
-        m, total = Module(), Signal(24)
-        value = total
-        for step in range(1, 5):
-            value = (value + Cat(self.rx, total)).rotate_left(step + 4)[:24]
-        m.d.sync += [total.eq(value), Cat(self.tx, self.leds).eq(total)]
-        return m
+from tests.support.toy_system import Toy
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from polaris.isa import CoreStatus, Register, link
 from polaris.transports.serial import open_transport
 from polaris.transports.serial.framing import frame
 from polaris_cli.commands.simulate import power_up
-from tests.boards.serving import check_each_engine, serving
+from tests.support.serving import check_each_engine, serving
 
 SLOW_MHZ = 25
 """The fewest cycles for each byte on the line."""

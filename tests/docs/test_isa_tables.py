@@ -3,7 +3,7 @@
 import re
 
 from polaris.isa import Config
-from tests.docs.isa_tables import BLOCK, PAGES, SUBJECTS, refreshed
+from tools.isa_tables import BLOCK, PAGES, SUBJECTS, refreshed
 
 
 def test_the_tables_are_current_and_complete():

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from polaris_cli import main
 from polaris_cli.bench import networks, peers
 from polaris_cli.bench.figure import Figure
-from tests.performance.recorded import PAGE, recorded_cycles
+from tests.support.recorded_cycles import PAGE, recorded_cycles
 
 *TINY, MOBILENET = networks.NETWORKS
 WORST_RISE = 1.02

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from polaris_sim import golden
-from tests.host.model.builder import Builder, by_micro
+from tests.support.tflite_builder import Builder, by_micro
 
 INT16 = np.iinfo(np.int16)
 

@@ -9,8 +9,8 @@ import polaris
 from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
 from polaris_sim.board import SimulatedBoard
-from tests.boards.ecp5 import primitives
-from tests.boards.serving import check_each_engine, serving
+from tests.support import ecp5_primitives as primitives
+from tests.support.serving import check_each_engine, serving
 
 CLOCK_HZ = 25_000_000
 

@@ -11,7 +11,7 @@ from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_hw.lib.multiplier import Multiplier
 from polaris_hw.lib.ram import block_ram
 from polaris_sim import bench
-from tests.boards.ecp5 import primitives
+from tests.support import ecp5_primitives as primitives
 
 MULTIPLIERS = [(18, 18), (9, 9), (17, 10)]
 RAMS = [(1, 16384), (2, 8192), (4, 4096), (8, 2048), (18, 1024), (36, 512)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.host.api.cases import NAMED, ODD
+from tests.support.cases import NAMED, ODD
 
 
 @pytest.fixture(

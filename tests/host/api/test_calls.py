@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from polaris import ActivationType, DataType, ElementWiseType, InvalidError, NotSupportedError
 from polaris_sim import golden
-from tests.host.api.cases import (
+from tests.support.cases import (
     FLOATS,
     SIGNED,
     assert_exact,

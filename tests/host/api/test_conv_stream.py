@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 
 from polaris import ConvStreamFunctionType, InvalidError, ops
-from tests.host.api.cases import SIGNED, assert_exact, floats_of, pick, rngs, scattered, tame, wild
+from tests.support.cases import SIGNED, assert_exact, floats_of, pick, rngs, scattered, tame, wild
 
 
 def draw(ctx, rng):

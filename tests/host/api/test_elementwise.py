@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from polaris import ComparisonOpType, ComparisonParams, InvalidError, NotSupportedError, Quant, ops
 from polaris_sim import golden
-from tests.host.api.cases import (
+from tests.support.cases import (
     BOOL,
     BYTES,
     FLOATS,

@@ -14,7 +14,7 @@ import polaris
 from polaris import Quant, ops
 from polaris.compiler.codegen.program import Program
 from polaris.runtime.device import Device
-from tests.host.api.cases import assert_exact, on_device, read_like
+from tests.support.cases import assert_exact, on_device, read_like
 
 MEMORY_BYTES = 1 << 20
 

@@ -8,7 +8,7 @@ from hypothesis import given
 
 import polaris
 from polaris import DeviceError, InvalidError, MemcpyKind
-from tests.host.api.cases import assert_exact, on_device, pick, read_like, rngs, tame
+from tests.support.cases import assert_exact, on_device, pick, read_like, rngs, tame
 
 DOWN, UP, ACROSS = MemcpyKind
 

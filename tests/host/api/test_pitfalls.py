@@ -6,7 +6,7 @@ import pytest
 import polaris
 from polaris import Quant, ops
 from polaris_sim import golden
-from tests.host.api.cases import INTEGERS, assert_exact, assert_within, floats_of, sum_bound, tame
+from tests.support.cases import INTEGERS, assert_exact, assert_within, floats_of, sum_bound, tame
 
 X, W = Quant(0.05, 3), Quant(0.01)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import polaris
 from polaris import ComparisonParams, InvalidError, Quant, UniformBinaryOpInfo
 from polaris_sim import golden
-from tests.host.api.cases import quants
+from tests.support.cases import quants
 
 
 def test_enums_have_the_headers_values():

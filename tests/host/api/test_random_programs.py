@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.host.api import programs
+from tests.support import random_programs as programs
 
 BATCH = 50
 QUICK = {"m16": 100, "m64": 50, "m256": 10, "small-float": 50}

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from polaris import InvalidError, NotSupportedError, Quant, ops
 from polaris_sim import golden
-from tests.host.api.cases import (
+from tests.support.cases import (
     BOOL,
     INTEGERS,
     assert_exact,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 from polaris import InvalidError, NotSupportedError, Quant, ops
-from tests.host.api.cases import (
+from tests.support.cases import (
     BOOL,
     FLOATS,
     INTEGERS,

@@ -15,7 +15,7 @@ from polaris import DeviceError, InvalidError, NotSupportedError
 from polaris.isa import CONFIGS, Load, Register
 from polaris_cli import selftest
 from polaris_sim.device import Options, SimTransport
-from tests.hw.core.test_faults import encode
+from tests.support.encoding import encode
 
 REGISTERS_AT, BUFFER_AT, LINE_BYTES = 0x43C00000, 0x16840040, 32
 

@@ -13,9 +13,9 @@ from polaris import Config, InvalidError, NotSupportedError, PolarisError
 from polaris._model.compiler import memory_needed
 from polaris._model.lowering import lower
 from polaris._model.reader import MAX_OPERATORS, read
-from tests.host.model.builder import Builder, assert_matches
-from tests.host.model.networks import DIGITS, chain, conv, identity
-from tests.host.model.operator_cases import CASES, Draw
+from tests.support.networks import DIGITS, chain, conv, identity
+from tests.support.tflite_builder import Builder, assert_matches
+from tests.support.tflite_cases import CASES, Draw
 
 MODEL = DIGITS.read_bytes()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.host.model.networks import chain
+from tests.support.networks import chain
 
 
 def cost(ctx, model):
@@ -35,7 +35,7 @@ def test_ten_times_the_model_costs_about_ten_times_as_much(m64, small, large):
 
 @pytest.mark.long
 def test_mobilenet_v2_compiles_in_ten_seconds_and_a_gibibyte(models):
-    command = [sys.executable, "-m", "tests.host.model.compile_time", models / "mnv2_224_ptq.tflite"]
+    command = [sys.executable, "-m", "tools.compile_time", models / "mnv2_224_ptq.tflite"]
     figures = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3], timeout=900))
     assert figures["cpu_seconds"] < 10
     assert figures["peak_mib"] < 1024

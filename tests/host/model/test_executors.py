@@ -18,7 +18,7 @@ from distributed import LocalCluster
 import polaris
 from polaris_cli import main
 from polaris_cli.models.runners import _slots
-from tests.host.model.networks import DIGIT_SAMPLES, DIGITS, chain
+from tests.support.networks import DIGIT_SAMPLES, DIGITS, chain
 
 IMAGES = np.load(DIGIT_SAMPLES)["input_0"]
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.host.model.builder import assert_matches, by_golden, by_litert
-from tests.host.model.networks import chain, conv
-from tests.host.model.operator_cases import VALID, Draw
+from tests.support.networks import chain, conv
+from tests.support.tflite_builder import assert_matches, by_golden, by_litert
+from tests.support.tflite_cases import VALID, Draw
 
 
 def run(ctx, d, *outputs, judge=None):

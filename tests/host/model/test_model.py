@@ -8,8 +8,8 @@ import pytest
 
 import polaris
 from polaris import InvalidError, Quant, TensorInfo
-from tests.host.model.builder import assert_matches, by_micro, micro
-from tests.host.model.networks import DIGIT_SAMPLES, DIGITS, chain, difference, identity
+from tests.support.networks import DIGIT_SAMPLES, DIGITS, chain, difference, identity
+from tests.support.tflite_builder import assert_matches, by_micro, micro
 
 IMAGES = np.load(DIGIT_SAMPLES)["input_0"]
 STORED = np.rint(IMAGES[:, None] * 255 - 128).astype(np.int8)

@@ -3,8 +3,8 @@
 import pytest
 
 from polaris._model.operators import LOWERINGS
-from tests.host.model.builder import assert_matches, by_golden
-from tests.host.model.operator_cases import CASES, generate
+from tests.support.tflite_builder import assert_matches, by_golden
+from tests.support.tflite_cases import CASES, generate
 
 ROUNDED = {
     *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polaris_cli.models.page import render
-from tests.host.model.networks import DIGITS, identity
+from tests.support.networks import DIGITS, identity
 
 NAME = """</td><b a="1">&amp;'{{ 7 * 7 }}"""
 
@@ -59,7 +59,7 @@ def test_names_stay_text_even_in_a_model_that_takes_no_cycles(m64):
 @pytest.mark.long
 @pytest.mark.parametrize("width", [400, 1200])
 def test_in_a_browser(m64, tmp_path, width):
-    from tests.host.model.browser import opened
+    from tests.support.browser import opened
 
     (path := tmp_path / "report.html").write_text(render(NAME, report_of(m64, DIGITS)), "utf-8")
     with opened(path, viewport={"width": width, "height": 800}) as (page, events):

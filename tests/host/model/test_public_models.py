@@ -5,7 +5,7 @@ import pytest
 
 import polaris
 from polaris._model.reader import read
-from tests.host.model.builder import assert_matches, by_golden, micro
+from tests.support.tflite_builder import assert_matches, by_golden, micro
 
 MLPERF_TINY = ["ad01_int8", "pretrainedResnet_quant", "kws_ref_model", "vww_96_int8"]
 SMALL = ["str_ww_ref_model", "hello_world_int8", "micro_speech", "arm_kws_cnn_s", "hello_world_float"]

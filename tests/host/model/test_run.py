@@ -13,9 +13,9 @@ from PIL import Image
 
 from polaris._model import fusion, tables
 from polaris_cli import main
-from tests.host.model.builder import Builder, by_micro
-from tests.host.model.networks import DIGIT_SAMPLES, DIGITS, conv, difference, identity
-from tests.host.model.operator_cases import Draw
+from tests.support.networks import DIGIT_SAMPLES, DIGITS, conv, difference, identity
+from tests.support.tflite_builder import Builder, by_micro
+from tests.support.tflite_cases import Draw
 
 VALUES = np.arange(-12, 12, dtype=np.int8).reshape(1, 2, 3, 4)
 PHOTO = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)

@@ -6,8 +6,8 @@ Random scales come this close about once in a thousand models.
 import numpy as np
 import pytest
 
-from tests.host.model.builder import assert_matches, by_golden
-from tests.host.model.operator_cases import Draw
+from tests.support.tflite_builder import assert_matches, by_golden
+from tests.support.tflite_cases import Draw
 
 SHAPE = [1, 16, 16, 1]
 

@@ -14,8 +14,8 @@ from polaris.compiler.codegen.program import Program
 from polaris.compiler.view import Span
 from polaris.isa import Engine, Header, Space
 from polaris.runtime.device import Device
-from tests.host.api.cases import floats_of, pick, rngs
-from tests.host.plan import hazards
+from tests.support import hazards
+from tests.support.cases import floats_of, pick, rngs
 
 WAITS = {engine: f"after_{engine.name.lower()}" for engine in Engine}
 BYTES = Quant(0.1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.host.api.cases import assert_exact
+from tests.support.cases import assert_exact
 
 PAGE = Path(__file__).parents[3] / "docs" / "adding-an-operation.md"
 

@@ -14,8 +14,8 @@ from polaris.ir.expression import functions
 from polaris.ir.expression.terms import Input
 from polaris.isa import Load, Space
 from polaris_sim import golden
-from tests.host.api.cases import assert_exact, pick, rngs, tame, wild
-from tests.host.vector.rig import Rig
+from tests.support.cases import assert_exact, pick, rngs, tame, wild
+from tests.support.kernel_rig import Rig
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

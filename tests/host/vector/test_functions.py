@@ -8,8 +8,8 @@ import pytest
 from polaris.compiler.codegen import vector
 from polaris.ir.expression import formula as f
 from polaris.ir.expression import functions
-from tests.host.api.cases import assert_exact, assert_within
-from tests.host.vector.rig import Rig
+from tests.support.cases import assert_exact, assert_within
+from tests.support.kernel_rig import Rig
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

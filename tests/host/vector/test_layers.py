@@ -11,8 +11,8 @@ from polaris.compiler.codegen import vector
 from polaris.ir.expression import formula as f
 from polaris.ir.window import Window
 from polaris_sim import golden
-from tests.host.api.cases import BYTES, FLOATS, assert_exact, assert_within, pick, rngs, sum_bound, tame
-from tests.host.vector.rig import Crowded, Rig
+from tests.support.cases import BYTES, FLOATS, assert_exact, assert_within, pick, rngs, sum_bound, tame
+from tests.support.kernel_rig import Crowded, Rig
 
 
 def whole(rng, shape, dtype):

@@ -8,8 +8,8 @@ from polaris import NotSupportedError, Quant
 from polaris.compiler.codegen import vector
 from polaris.ir.window import Window
 from polaris_sim import golden
-from tests.host.api.cases import BYTES, INTEGERS, assert_exact, pick, rngs, tame, wild
-from tests.host.vector.rig import Rig
+from tests.support.cases import BYTES, INTEGERS, assert_exact, pick, rngs, tame, wild
+from tests.support.kernel_rig import Rig
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

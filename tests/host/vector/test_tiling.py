@@ -10,8 +10,8 @@ from polaris import DeviceError
 from polaris.compiler.codegen import vector
 from polaris.ir.expression import formula as f
 from polaris.isa import Vector
-from tests.host.api.cases import INTEGERS, assert_exact, broadcastable, pick, random_shape, rngs, tame
-from tests.host.vector.rig import Crowded, Rig
+from tests.support.cases import INTEGERS, assert_exact, broadcastable, pick, random_shape, rngs, tame
+from tests.support.kernel_rig import Crowded, Rig
 
 
 @settings(max_examples=40)

@@ -9,8 +9,8 @@ from polaris_hw.axi import DECERR, OKAY, SLVERR
 from polaris_hw.bus import Reader
 from polaris_sim import bench
 from polaris_sim.bench import Scoreboard, Sink, Source, reset, tick, until
-from tests.hw.bus.bursts import WINDOW, addresses_of, burst_at, draw_bursts, strays
-from tests.hw.dma.transfers import beats_of, word_at
+from tests.support.bursts import WINDOW, addresses_of, burst_at, draw_bursts, strays
+from tests.support.transfers import beats_of, word_at
 
 CONFIG = CONFIGS["m64"]
 

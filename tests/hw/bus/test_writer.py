@@ -11,8 +11,8 @@ from polaris_hw.bus import Writer
 from polaris_hw.bus.ports import WRITE_MARGIN_BEATS
 from polaris_sim import bench
 from polaris_sim.bench import Sink, Source, reset, stalls, tick, until
-from tests.hw.bus.bursts import WINDOW, addresses_of, burst_at, draw_bursts, strays
-from tests.hw.dma.transfers import beats_of
+from tests.support.bursts import WINDOW, addresses_of, burst_at, draw_bursts, strays
+from tests.support.transfers import beats_of
 
 CONFIG = CONFIGS["m16"]
 

@@ -26,9 +26,9 @@ from polaris.runtime.device import Device
 from polaris_sim.device import Options, SimTransport
 from polaris_sim.golden.fixed_point import scale_by
 from polaris_sim.golden.vector_machine import VectorMachine
-from tests.hw.sequencer.test_sequencer import with_field
-from tests.hw.vector import values
-from tests.hw.vector.test_engine import BYTES, END, HALVES, RESULTS, SINGLES, one_row, random_job, stream
+from tests.support import values
+from tests.support.encoding import with_field
+from tests.support.vector_jobs import BYTES, END, HALVES, RESULTS, SINGLES, one_row, random_job, stream
 
 PRODUCT = Matrix(
     input_address=0, column_limit=64, column_stride=4, columns=16, channels=4, depth=4, weight_address=0,

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from polaris import Context, DeviceError, NotSupportedError, ops
-from polaris.isa import CONFIGS, Engine, Header, Load, Matrix, Register, Result, Store, Vector
+from polaris.isa import CONFIGS, Engine, Load, Matrix, Register, Result, Store, Vector
 from polaris.isa.registers import PAGE_BYTES
 from polaris_sim.device import Options, Response, SimTransport
+from tests.support.encoding import encode
 
 MEMORY_BYTES = 1 << 17
 COPY_BYTES = 3 * PAGE_BYTES
@@ -88,10 +89,6 @@ def rig(request):
     rig = Rig(CONFIGS[request.param], stall=0.2)
     yield rig
     rig.ctx.close()
-
-
-def encode(*commands, **waits):
-    return b"".join(command.encode(Header(opcode=command.ENGINE, **waits)) for command in commands)
 
 
 @pytest.mark.parametrize("response", [Response.SLVERR, Response.DECERR])

@@ -9,7 +9,7 @@ from polaris_hw.dma import LoadEngine
 from polaris_hw.dma.bursts import space_bytes
 from polaris_sim import bench
 from polaris_sim.bench import Sink, Source, reset, tick, until
-from tests.hw.dma.transfers import beats_of, byte_at, draw, pairs, word_at
+from tests.support.transfers import beats_of, byte_at, draw, pairs, word_at
 
 CONFIG = CONFIGS["m64"]
 

@@ -12,7 +12,7 @@ from polaris_hw.dma import StoreEngine
 from polaris_hw.scratchpad import Scratchpad
 from polaris_sim import bench
 from polaris_sim.bench import Sink, Source, stalls, tick, until
-from tests.hw.dma.transfers import beats_of, byte_at, draw, pairs
+from tests.support.transfers import beats_of, byte_at, draw, pairs
 
 CONFIG = CONFIGS["m16"]
 

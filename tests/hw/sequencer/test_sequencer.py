@@ -11,7 +11,8 @@ from polaris.isa.vector import STREAMS, Stream
 from polaris_hw.sequencer import RECORDS, Sequencer
 from polaris_sim import bench
 from polaris_sim.bench import Sink, Source, reset, tick, until
-from tests.hw.dma.transfers import beats_of
+from tests.support.encoding import with_field
+from tests.support.transfers import beats_of
 
 CONFIG = CONFIGS["m64"]
 WAITS = [f"after_{name}" for name in RECORDS]
@@ -43,13 +44,6 @@ def draw_job(records):
 
 def encode(job):
     return b"".join(command.encode(header) for header, command in job)
-
-
-def with_field(command, name, value):
-    """The bytes of `command` with a value that `pack` would refuse."""
-    (field,) = (field for field in command.FIELDS if field.name == name)
-    bits = command.pack() & ~((1 << field.width) - 1 << field.offset) | value << field.offset
-    return (command.ENGINE | bits << Header.WIDTH).to_bytes(command.size_bytes(), "little")
 
 
 class Surroundings:

@@ -7,7 +7,7 @@ from polaris.isa.vector import Element
 from polaris_hw.vector.elements import Packer, Unpacker
 from polaris_sim import bench
 from polaris_sim.golden.vector_machine import DTYPES, narrow, widen
-from tests.hw.vector import values
+from tests.support import values
 
 CONFIG = CONFIGS["m64"]
 

@@ -13,7 +13,7 @@ from polaris_hw.vector.product import WideMultiplier
 from polaris_sim import bench
 from polaris_sim.golden import wrap
 from polaris_sim.golden.vector_machine import as_floats, as_values
-from tests.hw.vector import values
+from tests.support import values
 
 COUNT = 600
 

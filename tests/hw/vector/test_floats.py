@@ -17,8 +17,8 @@ from polaris_hw.vector.form import Former
 from polaris_hw.vector.merge import Merger
 from polaris_sim import native
 from polaris_sim.golden.vector_machine import as_floats, as_values
-from tests.hw.vector import values
-from tests.hw.vector.values import check
+from tests.support import values
+from tests.support.values import check
 
 COUNT = 1_000_000
 FORMER, MERGER, WIDENER, NARROWER = range(4)

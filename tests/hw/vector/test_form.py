@@ -9,7 +9,7 @@ from polaris.isa.vector import Form, Step
 from polaris_hw.vector.form import TABLE_LATENCY, TABLE_WORDS, Former
 from polaris_sim import bench
 from polaris_sim.golden import vector_machine
-from tests.hw.vector import values
+from tests.support import values
 
 GIVE_FLOATS = (Form.FLOAT_MULTIPLY, Form.TO_FLOAT, Form.FLOOR)
 

@@ -8,7 +8,7 @@ from polaris.isa.vector import Merge, Step
 from polaris_hw.vector.merge import Merger
 from polaris_sim import bench
 from polaris_sim.golden import vector_machine
-from tests.hw.vector import values
+from tests.support import values
 
 
 def random_beats(rng, count, *, merges_floats):

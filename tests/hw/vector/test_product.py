@@ -4,7 +4,7 @@ import numpy as np
 
 from polaris_hw.vector.product import WideMultiplier
 from polaris_sim import bench
-from tests.hw.vector import values
+from tests.support import values
 
 
 async def multiplies_every_cycle(dut):

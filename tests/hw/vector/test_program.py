@@ -7,7 +7,7 @@ from polaris.isa.config import CONFIGS
 from polaris.isa.vector import PROGRAM_STEPS, STEP_BYTES
 from polaris_hw.vector.program import Program
 from polaris_sim import bench
-from tests.hw.vector import values
+from tests.support import values
 
 
 async def keeps_what_it_is_filled_with(dut, config):

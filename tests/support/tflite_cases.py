@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tests.host.model.builder import Builder, by_litert, by_micro
+from tests.support.tflite_builder import Builder, by_litert, by_micro
 
 CASES = {}
 ALL = ("int8", "uint8", "float32")

@@ -4,8 +4,8 @@ from importlib import resources
 
 import numpy as np
 
-from tests.host.model.builder import Builder
-from tests.host.model.operator_cases import SAME, Draw
+from tests.support.tflite_builder import Builder
+from tests.support.tflite_cases import SAME, Draw
 
 DIGITS = resources.files("polaris_cli.models") / "digits.tflite"
 DIGIT_SAMPLES = resources.files("polaris_cli.models") / "digits.npz"

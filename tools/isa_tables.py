@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polaris.isa import CONFIGS, Command, Config, Fault, Header, Record, Register, catalog
 
-PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("integration.md", "commands.md")]
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("integration.md", "commands.md")]
 SUBJECTS = {subject.__name__: subject for subject in (Config, Register, *catalog.RECORDS, *catalog.ENUMS)}
 BLOCK = re.compile(r"(<!-- polaris\.isa: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 
 from polaris_cli.bench import peers
-from tests.performance.recorded import PAGE, recorded_cycles
+from tests.support.recorded_cycles import PAGE, recorded_cycles
 
 COLOURS = {"Polaris": "#1f6feb", "measured": "#6e7781", "estimated": "#c4cad1"}
 

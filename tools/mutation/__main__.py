@@ -19,8 +19,8 @@ from _pytest.runner import runtestprotocol
 from polaris import DeviceError
 from polaris_sim import native
 from polaris_sim.device import SimTransport
-from tests.mutation import mutants
-from tests.mutation.suite import CONFIG, Redirection
+from tools.mutation import mutants
+from tools.mutation.suite import CONFIG, Redirection
 
 LEAST_CAUGHT = 0.9
 _SLICE_CYCLES = 20_000

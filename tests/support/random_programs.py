@@ -14,7 +14,7 @@ from polaris.tensor import Tensor
 from polaris_sim import golden
 from polaris_sim.device.options import Options
 from polaris_sim.device.transport import SimTransport
-from tests.host.api.cases import (
+from tests.support.cases import (
     BYTES,
     FLOATS,
     INTEGERS,

@@ -1,4 +1,4 @@
-"""Measures loading a model in a fresh process: `python -m tests.host.model.compile_time MODEL [DEVICE]`."""
+"""Measures loading a model in a fresh process: `python -m tools.compile_time MODEL [DEVICE]`."""
 
 import json
 import re

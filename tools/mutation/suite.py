@@ -3,7 +3,7 @@
 import pytest
 
 from polaris_sim.device import SimTransport
-from tests.host.api.programs import CONFIGS
+from tests.support.random_programs import CONFIGS
 
 CONFIG = CONFIGS["small-float"]
 """It has every block, float lanes included, and simulates quickly."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polaris_hw import verilog
 from polaris_sim import device, native
-from tests.mutation.suite import CONFIG, Redirection
+from tools.mutation.suite import CONFIG, Redirection
 
 # The usual harness, but a model writes its counts as it closes.
 HARNESS = """

@@ -7,8 +7,8 @@ import numpy as np
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
 from polaris.compiler.view import View
-from tests.host.api.cases import pick
-from tests.host.plan import hazards
+from tests.support import hazards
+from tests.support.cases import pick
 
 
 class Rig:

@@ -11,7 +11,7 @@ import polaris
 from polaris.transports.serial.link import Link
 from polaris.transports.serial.transport import SerialTransport
 from polaris_cli.commands.simulate import power_up
-from tests.boards.serving import serving
+from tests.support.serving import serving
 
 MODELS = {
     "ad01": "ad01_int8",
