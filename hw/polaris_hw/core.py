@@ -62,8 +62,8 @@ class Core(wiring.Component):
                 connect(m, engine.read, getattr(scratchpad.reads, name))
             if hasattr(engine, "write"):
                 connect(m, engine.write, getattr(scratchpad.writes, name))
-        connect(m, scratchpad.fill, matrix.fill)
-        connect(m, scratchpad.fill, vector.fill)
+            if hasattr(engine, "fill"):
+                connect(m, scratchpad.fill, engine.fill)
 
         connect(m, sequencer.memory, reader.fetch)
         connect(m, load.memory, reader.load)
@@ -74,12 +74,13 @@ class Core(wiring.Component):
                 connect(m, getattr(side, name), flipped(getattr(self.axi, name)))
 
         connect(m, registers.job, sequencer.job)
+        connect(m, registers.bases, sequencer.bases)
         m.d.comb += [
             sequencer.retired.eq(registers.retired),
             sequencer.hold.eq(registers.hold),
             registers.retiring.eq(sequencer.retiring),
             registers.busy.eq(sequencer.busy),
-            registers.stamped.eq(sequencer.stamped),
+            *(mine.eq(theirs) for mine, theirs in zip(registers.stamps, sequencer.stamps, strict=True)),
             registers.finished.eq(sequencer.finished),
             registers.reading.eq(~reader.idle),
             registers.writing.eq(~writer.idle),

@@ -7,6 +7,8 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config, Record, Space
+from polaris.isa.commands import BASES
+from polaris_hw.axi import ADDRESS_BITS
 
 SPACE_BITS = max(Space).bit_length()
 
@@ -30,6 +32,19 @@ class CommandPort(wiring.Signature):
 
     def __init__(self, record: type[Record]) -> None:
         super().__init__({"command": In(stream.Signature(layout_of(record))), "retired": Out(1)})
+
+
+class BasePort(wiring.Signature):
+    """Reads a base register. `address` follows `number` by `LATENCY` cycles."""
+
+    LATENCY = 1
+
+    def __init__(self) -> None:
+        super().__init__({"number": Out(range(BASES)), "address": In(ADDRESS_BITS)})
+
+
+def base_ports() -> wiring.Signature:
+    return wiring.Signature({"load": Out(BasePort()), "store": Out(BasePort())})
 
 
 class ReadPort(wiring.Signature):

@@ -27,7 +27,7 @@ BREAKS = [
     ("axi", "no AR burst is abandoned", "bus/reader.py", "eq(address.idle)", "eq(~self.ar.valid)"),
     ("axi", "AR stays within 4 KiB", "bus/address.py", "- burst.first_beat", "| burst.first_beat"),
     ("axi", "AW stays in the window", "bus/address.py", "window.last_page", "window.last_page + 1"),
-    ("axi", "the window is fixed during a job", "control/registers.py", " & ~supervisor.busy", ""),
+    ("axi", "the window is fixed during a job", "control/registers.py", "~supervisor.busy", "1"),
     ("matrix_queue", "pixels never overflows", "matrix/drain.py", " & ~holds_slow", ""),
     # These queues are made small as well, since a search through dozens of cycles is very slow.
     ("axi", "AW's queue never overflows", "bus/address.py", ", self._most_open)", ", 2, margin=-2)"),

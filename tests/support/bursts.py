@@ -32,7 +32,7 @@ def strays(config):
 
 def addresses_of(request, config):
     """The address of each beat of an AR or AW request, which must be a plain INCR burst."""
-    fixed = {"id": 0, "burst": 1, "lock": 0, "cache": 0b0011, "prot": 0b010}
+    fixed = {"id": 0, "burst": 1, "lock": 0, "cache": 0b0011, "prot": 0b000}
     assert {name: request[name] for name in fixed} == fixed
     assert 1 << request["size"] == config.bus_bytes
     return [request["addr"] + beat * config.bus_bytes for beat in range(request["len"] + 1)]

@@ -13,6 +13,7 @@ def draw(config, record, device=range(1 << 32)):
     burst_bytes = BURST_BEATS * config.bus_bytes
     row_bytes = random.choice([1, 2, config.bus_bytes, burst_bytes, 2 * burst_bytes]) + random.randrange(3)
     row_bytes = random.choice([row_bytes, max(row_bytes - 3, 1), random.randint(1, 40)])
+    row_bytes = min(row_bytes, space_bytes(config)[space])
     room = space_bytes(config)[space] - row_bytes
     rows = random.choice([1, 1, 2, 3, 5])
     chip_stride = random.randint(0, room // rows)
@@ -33,11 +34,12 @@ def draw(config, record, device=range(1 << 32)):
     )
 
 
-def pairs(command):
+def pairs(command, offsets=None):
     """The device address and the chip address of each byte, in order."""
+    offsets = offsets or [row * command.device_stride for row in range(command.rows)]
     return [
         (
-            command.device_address + row * command.device_stride + byte,
+            command.device_address + offsets[row] + byte,
             command.chip_address + row * command.chip_stride + byte,
         )
         for row in range(command.rows)

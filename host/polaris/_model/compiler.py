@@ -34,7 +34,7 @@ class Compiled:
     feeds: list[Port] = field(default_factory=list)
     results: dict[Tensor, Port] = field(default_factory=dict)
     host_ops: list[str] = field(default_factory=list)
-    stamps: dict[Layer, tuple[int, Engine] | None] = field(default_factory=dict)
+    stamps: dict[Layer, tuple[int, int] | None] = field(default_factory=dict)
     """For each layer on the device, the job and the engine of its last command, if it has any."""
     engines: dict[Layer, set[Engine]] = field(default_factory=dict)
     """Those for which the layer has commands."""

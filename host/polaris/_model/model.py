@@ -16,6 +16,7 @@ from polaris._model.lowering import lower
 from polaris._model.reader import Source, read
 from polaris._model.report import JobTrace, Report, measure
 from polaris.compiler.codegen.program import Program
+from polaris.isa.registers import trace_entries
 from polaris.runtime.device import Device
 from polaris.runtime.runtime import Runtime
 
@@ -91,7 +92,9 @@ class Model:
     def _run(self, device: Device, index: int, progress: Progress | None) -> JobTrace:
         before, earlier, total = astuple(device.counters()), sum(self._commands[:index]), sum(self._commands)
         device.run([self._jobs[index]], progress and (lambda retired: progress((earlier + retired) / total)))
-        return JobTrace(before, device.trace(), astuple(device.counters()))
+        return JobTrace(
+            before, [*map(astuple, device.trace(trace_entries(device.config)))], astuple(device.counters())
+        )
 
     def _result(self, device: Device, tensor: Tensor) -> NDArray[Any]:
         if tensor.data is not None:

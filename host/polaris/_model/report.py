@@ -1,6 +1,5 @@
 """Where an inference's cycles went, from the core's counters."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,8 +7,6 @@ from typing import NamedTuple
 from polaris._model.compiler import Compiled
 from polaris.isa import Config, Engine
 
-_WRAP = 1 << 32
-"""A stamp holds the low word of each counter."""
 _BLAMED = Engine.MATRIX, Engine.VECTOR, Engine.LOAD, Engine.STORE
 """Of equally busy engines, the first bounds a layer."""
 
@@ -60,10 +57,10 @@ class Report:
 
 
 class JobTrace(NamedTuple):
-    """Counters in the order of `isa.registers.COUNTERS`: before a job, at each stamp, and after it."""
+    """Counters in the order of `isa.registers.COUNTERS`: before a job, in each trace entry, and after it."""
 
     before: Sequence[int]
-    stamps: Sequence[tuple[Engine, Sequence[int]]]
+    entries: Sequence[Sequence[int]]
     after: Sequence[int]
 
 
@@ -104,16 +101,9 @@ def _layers(config: Config, compiled: Compiled, traces: Sequence[JobTrace]) -> I
 
 def _rises(compiled: Compiled, traces: Sequence[JobTrace]) -> Iterator[list[int]]:
     """For each layer, how far each counter rose. The last layer with any commands ends with the last job."""
-    queues: dict[tuple[int, Engine], deque[list[int]]] = defaultdict(deque)
-    for job, trace in enumerate(traces):
-        latest = list(trace.before)
-        for engine, words in trace.stamps:
-            latest = [old + (word - old) % _WRAP for old, word in zip(latest, words, strict=True)]
-            queues[job, engine].append(latest)
+    left = [sum(t.after[i] - t.before[i] for t in traces) for i in range(3 + len(Engine))]
     last = [layer for layer, stamp in compiled.stamps.items() if stamp][-1:]
-    reached = traces[0].before if traces else [0] * (3 + len(Engine))
     for layer, stamp in compiled.stamps.items():
-        end = traces[-1].after if layer in last else queues[stamp].popleft() if stamp else reached
-        end = max(end, reached, key=lambda counters: counters[0])
-        yield [new - old for new, old in zip(end, reached, strict=True)]
-        reached = end
+        rise = left if layer in last else traces[stamp[0]].entries[stamp[1]] if stamp else [0] * len(left)
+        yield list(rise)
+        left = [total - part for total, part in zip(left, rise, strict=True)]

@@ -7,12 +7,25 @@ padded with zeros to a multiple of `COMMAND_ALIGN_BYTES`. An engine runs its own
 from enum import IntEnum
 from typing import ClassVar
 
+from polaris.isa.config import Config
 from polaris.isa.record import Record, bits, signed_bits
 
 COMMAND_ALIGN_BYTES = 16
 
 PARAMETER_WORDS = 9
 """Words of channel parameters for each N channels: N int32 biases, N int32 multipliers, N int8 exponents."""
+
+BASES = 8
+"""Base registers, from which transfers count their addresses in device memory."""
+
+OFFSET_WORDS = 16
+"""Bus words in `Space.OFFSETS`."""
+OFFSET_BYTES = 4
+
+
+def indexed_rows(config: Config) -> int:
+    """The most rows of an indexed `Load`: as many as `Space.OFFSETS` holds offsets."""
+    return OFFSET_WORDS * config.bus_bytes // OFFSET_BYTES
 
 
 class Engine(IntEnum):
@@ -33,17 +46,21 @@ class Space(IntEnum):
     """256 words. Word `i` holds, in every byte, the result for the byte `i`."""
     VECTOR_TABLE = 3
     VECTOR_PROGRAM = 4
+    OFFSETS = 5
+    """16 words of uint32 offsets, for indexed loads. Both addresses must be multiples of 4."""
 
 
 class Header(Record):
     """What every command starts with. Waits count from the start of the job, and point backwards."""
 
-    opcode: int = bits(7, "The engine that runs the command.", low=1, high=len(Engine))
-    stamp: bool = bits(1, "Record the counters when the command retires.", default=False)
+    opcode: int = bits(8, "The engine that runs the command.", low=1, high=len(Engine))
     after_load: int = bits(14, "Load commands that must have retired first.", default=0)
     after_matrix: int = bits(14, "Matrix commands that must have retired first.", default=0)
     after_vector: int = bits(14, "Vector commands that must have retired first.", default=0)
     after_store: int = bits(14, "Store commands that must have retired first.", default=0)
+    stamp: int = bits(
+        8, "The entry of `TRACE` to add to on retiring, counted from 1; or 0 for none.", default=0
+    )
 
 
 class Command(Record):
@@ -63,20 +80,29 @@ class Command(Record):
 class Transfer(Command):
     """Rows of bytes, at any alignment, between device memory and the chip."""
 
-    device_address: int = bits(32, "The first byte in device memory.")
+    device_address: int = bits(32, "The first byte in device memory, counted from the base.")
     device_stride: int = signed_bits(32, "Bytes from one row to the next in device memory.", default=0)
     chip_address: int = bits(20, "The first byte on the chip.")
     chip_stride: int = bits(20, "Bytes from one row to the next on the chip.", default=0)
     row_bytes: int = bits(20, "Bytes in a row.", low=1)
     rows: int = bits(16, "Rows.", low=1, default=1)
+    base: int = bits(3, "The word of `BASES` that is added to `device_address`, wrapping.", default=0)
 
 
 class Load(Transfer):
-    """Copies rows from device memory to an on-chip memory."""
+    """Copies rows from device memory to an on-chip memory.
+
+    In an `indexed` load, row `r` lies `OFFSETS[r]` bytes after the first byte, and `device_stride` is unused.
+    An offset of `offset_limit` or more reads nothing, and ends the job with the fault `INDEX`.
+    """
 
     ENGINE = Engine.LOAD
 
     space: Space = bits(3, "The memory to fill.", high=max(Space), default=Space.SCRATCHPAD)
+    indexed: bool = bits(
+        1, "Each row has its own offset, so `rows` is at most `4 * bus_bytes`.", default=False
+    )
+    offset_limit: int = bits(32, "The least offset that an indexed load refuses.", default=0)
 
 
 class Store(Transfer):

@@ -7,6 +7,7 @@ in `STATUS` (or for the interrupt), look at `fault`, and write `ACKNOWLEDGE`.
 from enum import IntEnum
 from typing import Self
 
+from polaris.isa.commands import BASES
 from polaris.isa.config import Config
 from polaris.isa.record import Record, bits
 
@@ -44,12 +45,13 @@ class Register(IntEnum):
     INTERRUPT_ENABLE = 0x028, "rw", "1 makes `irq` follow `done`."
     WINDOW_FIRST = 0x02C, "rw", "An address in the first 4 KiB page that the core may touch."
     WINDOW_LAST = 0x030, "rw", "An address in the last such page."
-    STAMPS = 0x034, "r", "Entries that the last job left in `TRACE`."
 
     RETIRED_LOAD = 0x040, "r", "Load commands retired in this job."
     RETIRED_MATRIX = 0x044, "r", "Matrix commands retired in this job."
     RETIRED_VECTOR = 0x048, "r", "Vector commands retired in this job."
     RETIRED_STORE = 0x04C, "r", "Store commands retired in this job."
+
+    BASES = 0x060, "w", "The addresses that loads and stores count from. Each is 0 after `rst`.", BASES
 
     CYCLES = 0x080, "r", "Cycles from each doorbell until its job's last command retired.", 2
     BYTES_READ = 0x088, "r", "Bytes read from device memory in whole beats, commands included.", 2
@@ -68,11 +70,11 @@ class Register(IntEnum):
     VECTOR_LANES = 0x124, "r", "The configuration's `vector_lanes`."
     FLOAT_LANES = 0x128, "r", "The configuration's `float_lanes`."
 
-    TRACE = 0x2000, "r", "Eight words a stamp: the low word of each counter, then the engine.", 2048
+    TRACE = 0x2000, "r", "Eight words an entry: its share of each counter's rise, then a zero.", 2048
 
 
 COUNTERS = tuple(register for register in Register if Register.CYCLES <= register <= Register.STORE_CYCLES)
-"""The running totals, in the order in which a stamp records them. Only `rst` clears them."""
+"""The running totals, in the order of a trace entry's words. Only `rst` clears them."""
 
 RETIRED = tuple(register for register in Register if register.name.startswith("RETIRED_"))
 
@@ -83,7 +85,7 @@ STAMP_WORDS = len(COUNTERS) + 1
 
 
 def trace_entries(config: Config) -> int:
-    """How many stamps of one job the core keeps. It drops any more."""
+    """The entries of `TRACE`, and so the highest `Header.stamp` that the core accepts."""
     return 8 * min(config.bus_bytes, 8)
 
 
@@ -94,7 +96,7 @@ class Version(Record):
     command_format: int = bits(16, "The version of the command format.")
 
 
-VERSION = Version(register_map=1, command_format=1)
+VERSION = Version(register_map=2, command_format=2)
 
 
 class Fault(IntEnum):
@@ -115,12 +117,13 @@ class Fault(IntEnum):
     SLVERR = 5, "an AXI SLVERR response"
     DECERR = 6, "an AXI DECERR response"
     SOFT_RESET = 7, "a soft reset"
+    INDEX = 8, "an index out of range"
 
 
 class CoreStatus(Record):
     """The `STATUS` register."""
 
-    busy: bool = bits(1, "A job is running or being stopped. Writes to the window are ignored.")
+    busy: bool = bits(1, "A job is running or being stopped. The window and bases ignore writes.")
     done: bool = bits(1, "A job has ended, and has not been acknowledged.")
     reading: bool = bits(1, "A read is waiting for device memory.")
     writing: bool = bits(1, "A write is waiting for device memory.")

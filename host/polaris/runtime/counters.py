@@ -1,9 +1,6 @@
 """What the core counts."""
 
 from dataclasses import astuple, dataclass
-from typing import NamedTuple
-
-from polaris.isa import Engine
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,3 @@ class Counters:
 
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
-
-
-class Stamp(NamedTuple):
-    """The retirement of a command that asked for one."""
-
-    engine: Engine
-    low_words: tuple[int, ...]
-    """The low 32 bits of each total, in the order of `Counters`."""

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from polaris._errors import DeviceError, InvalidError
 from polaris.compiler.codegen.allocator import Allocator
-from polaris.isa import Engine, Fault, Register
+from polaris.isa import Fault, Register
 from polaris.isa.registers import COUNTERS, RETIRED, STAMP_WORDS, trace_entries
-from polaris.runtime.counters import Counters, Stamp
-from polaris.runtime.diagnosis import describe_fault, describe_wait
+from polaris.runtime.counters import Counters
+from polaris.runtime.diagnosis import IndexFault, describe_fault, describe_wait
 from polaris.runtime.identity import read_config, values_of, words_of
 from polaris.runtime.restarts import RestartGuard
 from polaris.transport import MemoryRead, MemoryWrite, RegisterWrite, Transport, Write
@@ -35,7 +35,8 @@ class Outcome(NamedTuple):
     """What the core counted around one job."""
 
     before: Counters
-    stamps: list[Stamp]
+    stamps: list[Counters]
+    """The first entries of the trace: each one's share of the counters' rise, modulo 2**32."""
     after: Counters
 
 
@@ -126,7 +127,7 @@ class Device:
         self._recover()
         before = self._totals or self.counters()
         address, size_bytes = job
-        wanted = {_base_register(index): base for index, base in enumerate(bases)}
+        wanted = {Register.BASES + 4 * index: base for index, base in enumerate(bases)}
         start = [
             *_memory_writes(writes),
             *(RegisterWrite(*base) for base in wanted.items() if base not in self._bases.items()),
@@ -135,7 +136,7 @@ class Device:
             *_memory_writes(meanwhile),
         ]
         results, trace = _memory_reads(reads), self._trace_words(stamps)
-        asked = [*_COUNTER_WORDS, Register.STAMPS, *RETIRED, *trace]
+        asked = [*_COUNTER_WORDS, *RETIRED, *trace]
         try:
             self._needs_reset = self._in_job = True
             self._wait(start, progress)
@@ -153,15 +154,14 @@ class Device:
             raise
         finally:
             self._in_job = False
-        written = trace[: STAMP_WORDS * values[Register.STAMPS]]
-        return Outcome(before, _stamps([values[word] for word in written]), after)
+        return Outcome(before, _stamps([values[word] for word in trace]), after)
 
     def counters(self) -> Counters:
         return _counters(self._core.exchange(registers=_COUNTER_WORDS))
 
-    def trace(self) -> list[Stamp]:
-        """The first `trace_entries(config)` stamps of the last job, in the order of their retirement."""
-        return _stamps(self._core.exchange(registers=self._trace_words(self.read_register(Register.STAMPS))))
+    def trace(self, entries: int) -> list[Counters]:
+        """The first entries of the last job's trace, as in `Outcome.stamps`."""
+        return _stamps(self._core.exchange(registers=self._trace_words(entries)))
 
     def close(self) -> None:
         try:
@@ -200,6 +200,8 @@ class Device:
             status = self._core.wait()
         if not status.done:
             raise DeviceError("the core has lost its job: it was stopped from outside")
+        if status.fault == Fault.INDEX:
+            raise IndexFault(self.read_register(Register.RETIRED_LOAD))
         if status.fault != Fault.NONE:
             raise DeviceError(describe_fault(status, self.read_register(Register.FAULT_ADDRESS)))
 
@@ -221,10 +223,6 @@ class Device:
         self._needs_reset = False
 
 
-def _base_register(index: int) -> int:
-    return Register["BASES"] + 4 * index
-
-
 def _memory_writes(transfers: Transfers) -> list[MemoryWrite]:
     return [MemoryWrite(*transfer) for transfer in _as_bytes(transfers)]
 
@@ -242,6 +240,5 @@ def _counters(words: Sequence[int]) -> Counters:
     return Counters(*values_of(COUNTERS, words))
 
 
-def _stamps(words: Sequence[int]) -> list[Stamp]:
-    entries = (words[at : at + STAMP_WORDS] for at in range(0, len(words), STAMP_WORDS))
-    return [Stamp(Engine(engine), tuple(totals)) for *totals, engine in entries]
+def _stamps(words: Sequence[int]) -> list[Counters]:
+    return [Counters(*words[at : at + len(COUNTERS)]) for at in range(0, len(words), STAMP_WORDS)]

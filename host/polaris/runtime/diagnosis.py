@@ -1,9 +1,18 @@
 """Puts the core's status into words."""
 
+from polaris._errors import DeviceError
 from polaris.isa import CoreStatus, Engine, Fault
 
 _ADDRESSED = (Fault.WINDOW, Fault.SLVERR, Fault.DECERR)
 _ACCESSES: dict[int, str] = {Engine.LOAD: "read", Engine.STORE: "write"}
+
+
+class IndexFault(DeviceError):
+    """An indexed load met an offset past its limit. `load` is its number among the job's loads, from 0."""
+
+    def __init__(self, load: int) -> None:
+        super().__init__(f"load command {load} of the job met {Fault.INDEX.doc}")
+        self.load = load
 
 
 def describe_fault(status: CoreStatus, address: int) -> str:

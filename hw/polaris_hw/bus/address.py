@@ -14,7 +14,8 @@ from polaris_hw.lib.buffers import Queue
 
 _INCR = 0b01
 _NORMAL_BUFFERABLE = 0b0011
-_NON_SECURE_DATA = 0b010
+_SECURE_DATA = 0b000
+"""A Zynq's memory controller, as PYNQ sets it up, answers non-secure accesses with DECERR."""
 
 RESPONSE_LAYOUT = data.StructLayout({"resp": 2, "last": 1})
 
@@ -93,7 +94,7 @@ class AddressChannel(wiring.Component):
             self.axi.p.size.eq(len(lanes)),
             self.axi.p.burst.eq(_INCR),
             self.axi.p.cache.eq(_NORMAL_BUFFERABLE),
-            self.axi.p.prot.eq(_NON_SECURE_DATA),
+            self.axi.p.prot.eq(_SECURE_DATA),
         ]
         m.d.sync += self.axi.valid.eq(self.issued | self.axi.valid & ~self.axi.ready)
         with m.If(~self.axi.valid):

@@ -13,14 +13,16 @@ from polaris.isa.commands import COMMAND_ALIGN_BYTES
 from polaris.isa.registers import ADDRESS_BITS, CONFIG_REGISTERS, COUNTERS, IDENTITY, RETIRED, VERSION
 from polaris_hw.axi import AxiLite
 from polaris_hw.bus.ports import PAGE_BITS, WINDOW_LAYOUT
-from polaris_hw.control.counters import Counters, Trace
+from polaris_hw.control.bases import Bases
+from polaris_hw.control.counters import Counters
 from polaris_hw.control.register_port import RegisterPort
 from polaris_hw.control.supervisor import Supervisor
+from polaris_hw.control.trace import Trace
 from polaris_hw.faults import FAULTS, SEQUENCER, report
 from polaris_hw.lib.pipeline import Pipeline
-from polaris_hw.ports import layout_of
+from polaris_hw.ports import base_ports, layout_of
 from polaris_hw.sequencer import job_signature
-from polaris_hw.sequencer.dispatcher import COUNTS_LAYOUT
+from polaris_hw.sequencer.dispatcher import COUNTS_LAYOUT, stamp_shape
 
 _ALIGN_BITS = (COMMAND_ALIGN_BYTES - 1).bit_length()
 
@@ -32,13 +34,14 @@ class Registers(wiring.Component):
     irq: Signal
     job: Any
     window: Any
+    bases: Any
     stop: Signal
     flush: Signal
     hold: Signal
     retired: Any
     retiring: Signal
     busy: Signal
-    stamped: Signal
+    stamps: Any
     finished: Signal
     reading: Signal
     writing: Signal
@@ -53,9 +56,11 @@ class Registers(wiring.Component):
                 "axil": In(AxiLite(ADDRESS_BITS)),
                 "job": Out(job_signature()),
                 "window": Out(WINDOW_LAYOUT, init={"first_page": 1}),  # Empty, until the host opens it.
+                "bases": In(base_ports()),
                 "retired": Out(COUNTS_LAYOUT),
                 **dict.fromkeys(("irq", "stop", "flush", "hold"), Out(1)),
-                **dict.fromkeys(("retiring", "busy", "stamped"), In(len(Engine))),
+                **dict.fromkeys(("retiring", "busy"), In(len(Engine))),
+                "stamps": In(stamp_shape(config)).array(len(Engine)),
                 **dict.fromkeys(("finished", "reading", "writing", "read"), In(1)),
                 "written": In(config.bus_bytes),
                 "fault": In(FAULTS),
@@ -80,7 +85,7 @@ class Registers(wiring.Component):
             counters.written.eq(self.written),
             counters.busy.eq(self.busy),
             trace.start.eq(supervisor.start),
-            trace.stamped.eq(self.stamped),
+            *(mine.eq(theirs) for mine, theirs in zip(trace.stamps, self.stamps, strict=True)),
             trace.totals.eq(counters.totals),
             trace.address.eq(port.read_index),
         ]
@@ -106,7 +111,6 @@ class Registers(wiring.Component):
             Register.VERSION: VERSION.pack(),
             Register.STATUS: status,
             Register.FAULT_ADDRESS: supervisor.outcome.address,
-            Register.STAMPS: trace.entries,
             Register.NAME: int.from_bytes(self._config.name.encode(), "little"),
             **{register: getattr(self._config, register.name.lower()) for register in CONFIG_REGISTERS},
             **dict(zip(RETIRED, self.retired, strict=True)),
@@ -120,7 +124,8 @@ class Registers(wiring.Component):
         """Returns the values of the registers that read back."""
         p = Pipeline(m)
         writable = [register for register in Register if "w" in register.access]
-        p.stage(valid=Cat(write.valid & (write.p["index"] == r >> 2) for r in writable), word=write.p.word)
+        index = write.p["index"]
+        p.stage(valid=Cat(write.valid & _within(index, r) for r in writable), word=write.p.word, index=index)
         written = dict(zip(writable, p.valid, strict=True))
 
         scratch, job_address, interrupt_enable = Signal(32), Signal(32), Signal()
@@ -131,10 +136,19 @@ class Registers(wiring.Component):
         ):
             with m.If(written[register]):
                 m.d.sync += value.eq(p.word)
+        idle = ~supervisor.busy
         pages = {Register.WINDOW_FIRST: self.window.first_page, Register.WINDOW_LAST: self.window.last_page}
         for register, page in pages.items():
-            with m.If(written[register] & ~supervisor.busy):
+            with m.If(written[register] & idle):
                 m.d.sync += page.eq(p.word[PAGE_BITS:])
+
+        m.submodules.bases = bases = Bases()
+        connect(m, flipped(self.bases), bases.reads)
+        m.d.comb += [
+            bases.write.valid.eq(written[Register.BASES] & idle),
+            bases.write.p.number.eq(p.index),
+            bases.write.p.address.eq(p.word),
+        ]
 
         m.d.comb += [
             supervisor.doorbell.eq(written[Register.DOORBELL]),
@@ -162,6 +176,13 @@ class Registers(wiring.Component):
             Register.INTERRUPT_ENABLE: interrupt_enable,
             **{register: Cat(Const(0, PAGE_BITS), page) for register, page in pages.items()},
         }
+
+
+def _within(index: Value, register: Register) -> Value:
+    """Whether the word `index` is one of `register`'s, which must be an aligned power of two of them."""
+    low_bits = (register.words - 1).bit_length()
+    assert register % (4 * register.words) == 0 and register.words == 1 << low_bits
+    return index[low_bits:] == register >> (2 + low_bits)
 
 
 def _read(m: Module, port: RegisterPort, values: dict[Register, Any], trace: Trace) -> None:

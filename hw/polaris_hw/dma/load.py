@@ -4,15 +4,17 @@ from typing import Any
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
-from amaranth.lib.wiring import Out, connect, flipped
+from amaranth.lib.wiring import In, Out, connect, flipped
 
-from polaris.isa import Config, Load
+from polaris.isa import Config, Engine, Load
 from polaris_hw.bus.ports import MemoryReadPort
 from polaris_hw.dma.beats import BeatGenerator
 from polaris_hw.dma.bursts import BurstGenerator, run_layout
+from polaris_hw.dma.rows import RowGenerator
 from polaris_hw.faults import FAULTS
 from polaris_hw.lib.buffers import Queue, Skid
-from polaris_hw.ports import CommandPort, WritePort, fired
+from polaris_hw.lib.tally import Tally
+from polaris_hw.ports import CommandPort, WritePort, fill_signature, fired
 
 _MAX_OPEN_BURSTS = 32
 
@@ -21,11 +23,14 @@ class LoadEngine(wiring.Component):
     """Runs `Load` commands. A row takes a cycle for each bus word that it touches, and at least two.
 
     Requests run ahead of their data, across rows and commands, so the memory's latency is paid once.
+
+    A fault waits until all earlier commands have retired. Their count then tells the host which one failed.
     """
 
     control: Any
     memory: Any
     write: Any
+    fill: Any
     fault: Any
 
     def __init__(self, config: Config) -> None:
@@ -35,18 +40,21 @@ class LoadEngine(wiring.Component):
                 "control": Out(CommandPort(Load)),
                 "memory": Out(MemoryReadPort(config)),
                 "write": Out(WritePort(config)),
+                "fill": In(fill_signature(config)),
                 "fault": Out(FAULTS),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.bursts = bursts = BurstGenerator(self._config, Load)
+        m.submodules.rows = rows = RowGenerator(self._config, Load)
+        m.submodules.bursts = bursts = BurstGenerator(self._config, Engine.LOAD)
         m.submodules.runs = runs = Queue(run_layout(self._config), _MAX_OPEN_BURSTS)
         m.submodules.beats = beats = BeatGenerator(self._config)
         m.submodules.writes = writes = Skid(self.write.write.p.shape())
-        connect(m, flipped(self.control.command), bursts.command)
-        connect(m, bursts.fault, flipped(self.fault))
+        connect(m, flipped(self.control.command), rows.command)
+        connect(m, flipped(self.fill), rows.fill)
+        connect(m, rows.o, bursts.rows)
         connect(m, runs.o, beats.i)
         connect(m, writes.o, flipped(self.write.write))
 
@@ -68,5 +76,16 @@ class LoadEngine(wiring.Component):
             writes.i.p.word.eq(words.p.data),
             writes.i.p.last.eq(beats.o.p.closes_command),
             self.control.retired.eq(self.write.done),
+        ]
+
+        # Commands that have asked for all their bytes. Each is in `runs` or in the few stages after it.
+        m.submodules.arriving = arriving = Tally(2 * _MAX_OPEN_BURSTS - 1)
+        closed = Signal()
+        m.d.sync += closed.eq(fired(request) & bursts.o.p.run.closes_command)
+        m.d.comb += [
+            arriving.up.eq(closed),
+            arriving.down.eq(self.write.done),
+            self.fault.valid.eq(bursts.fault.valid & ~arriving.any),
+            self.fault.p.eq(bursts.fault.p),
         ]
         return m

@@ -6,10 +6,11 @@ from amaranth import Module
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out, connect, flipped
 
-from polaris.isa import Config, Store
+from polaris.isa import Config, Engine, Store
 from polaris_hw.bus.ports import WRITE_MARGIN_BEATS, MemoryWritePort, burst_layout
 from polaris_hw.dma.beats import BeatGenerator
 from polaris_hw.dma.bursts import BurstGenerator, run_layout
+from polaris_hw.dma.rows import RowGenerator
 from polaris_hw.faults import FAULTS
 from polaris_hw.lib.buffers import Queue, Skid
 from polaris_hw.ports import CommandPort, ReadPort, fired
@@ -41,7 +42,8 @@ class StoreEngine(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, memory = self._config, self.memory
-        m.submodules.bursts = bursts = BurstGenerator(config, Store)
+        m.submodules.rows = rows = RowGenerator(config, Store)
+        m.submodules.bursts = bursts = BurstGenerator(config, Engine.STORE)
         m.submodules.requests = requests = Queue(burst_layout(config), _MAX_OPEN_BURSTS)
         m.submodules.runs = runs = Skid(run_layout(config))
         m.submodules.beats = beats = BeatGenerator(config)
@@ -49,7 +51,8 @@ class StoreEngine(wiring.Component):
         m.submodules.tags = tags = Queue(
             data.StructLayout({"strb": config.bus_bytes, "last": 1}), _MAX_OPEN_READS
         )
-        connect(m, flipped(self.control.command), bursts.command)
+        connect(m, flipped(self.control.command), rows.command)
+        connect(m, rows.o, bursts.rows)
         connect(m, bursts.fault, flipped(self.fault))
         connect(m, requests.o, flipped(memory.bursts))
         connect(m, runs.o, beats.i)

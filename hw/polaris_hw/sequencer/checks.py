@@ -4,7 +4,8 @@ from typing import Any
 
 from amaranth import Array, Value
 
-from polaris.isa import Command, Config, Matrix, Record, Vector
+from polaris.isa import Command, Config, Load, Matrix, Record, Vector
+from polaris.isa.commands import indexed_rows
 from polaris.isa.vector import STREAMS, Stream
 from polaris_hw.ports import layout_of
 
@@ -12,6 +13,8 @@ from polaris_hw.ports import layout_of
 def violations(config: Config, record: type[Command], command: Any) -> list[Value]:
     """Conditions, any of which makes `command` one that its engine must not see."""
     found = _out_of_range(record, command)
+    if record is Load:
+        found.append(command.indexed & (command.rows > indexed_rows(config)))
     if record is Matrix:
         pixels = config.accumulator_rows
         most_columns = Array(pixels // (rows or pixels) for rows in range(pixels))

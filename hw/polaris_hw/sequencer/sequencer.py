@@ -10,8 +10,8 @@ from polaris.isa import Config, Engine, Fault, Header, Load, Matrix, Store, Vect
 from polaris_hw.bus.ports import MemoryReadPort
 from polaris_hw.faults import FAULTS, SEQUENCER, fault_port, keep_first, report
 from polaris_hw.lib.pipeline import Pipeline
-from polaris_hw.ports import CommandPort, layout_of
-from polaris_hw.sequencer.dispatcher import COUNTS_LAYOUT, Dispatcher
+from polaris_hw.ports import CommandPort, base_ports, layout_of
+from polaris_hw.sequencer.dispatcher import COUNTS_LAYOUT, Dispatcher, stamp_shape
 from polaris_hw.sequencer.fetcher import Fetcher, job_signature
 
 RECORDS = {"load": Load, "matrix": Matrix, "vector": Vector, "store": Store}
@@ -24,18 +24,19 @@ class Sequencer(wiring.Component):
     """Runs a `job`: fetcher -> sorted by opcode -> a dispatcher for each of the `engines`.
 
     `finished` is high from a cycle after the last command retires until a cycle after the next `job`.
-    `retiring`, `busy` and `stamped` have a bit for each engine. The counts of `retired` commands come from
-    outside, so that they outlive the reset that follows a fault.
+    `retiring` and `busy` have a bit for each engine, and `stamps` a number. The counts of `retired` commands
+    come from outside, so that they outlive the reset that follows a fault.
     """
 
     job: Any
     memory: Any
+    bases: Any
     engines: Any
     retired: Any
     hold: Signal
     retiring: Signal
     busy: Signal
-    stamped: Signal
+    stamps: Any
     finished: Signal
     fault: Any
 
@@ -45,10 +46,12 @@ class Sequencer(wiring.Component):
             {
                 "job": In(job_signature()),
                 "memory": Out(MemoryReadPort(config, always_ready=True)),
+                "bases": Out(base_ports()),
                 "engines": In(wiring.Signature({name: Out(CommandPort(r)) for name, r in RECORDS.items()})),
                 "retired": In(COUNTS_LAYOUT),
                 "hold": In(1),
-                **{name: Out(len(Engine)) for name in ("retiring", "busy", "stamped")},
+                **{name: Out(len(Engine)) for name in ("retiring", "busy")},
+                "stamps": Out(stamp_shape(config)).array(len(Engine)),
                 "finished": Out(1),
                 "fault": Out(FAULTS),
             }
@@ -66,6 +69,8 @@ class Sequencer(wiring.Component):
         for index, (name, record) in enumerate(RECORDS.items()):
             m.submodules[name] = dispatcher = Dispatcher(self._config, record)
             connect(m, dispatcher.engine, flipped(getattr(self.engines, name)))
+            if hasattr(dispatcher, "base"):
+                connect(m, dispatcher.base, flipped(getattr(self.bases, name)))
             m.d.comb += [
                 dispatcher.words.valid.eq(p.engine_valid[index]),
                 dispatcher.words.p.eq(p.word),
@@ -73,7 +78,7 @@ class Sequencer(wiring.Component):
                 dispatcher.hold.eq(self.hold),
                 self.retiring[index].eq(dispatcher.engine.retired),
                 self.busy[index].eq(dispatcher.busy),
-                self.stamped[index].eq(dispatcher.stamped),
+                self.stamps[index].eq(dispatcher.stamp),
             ]
             dispatchers.append(dispatcher)
         m.d.comb += [
@@ -95,7 +100,7 @@ class Sequencer(wiring.Component):
     def _sort(self, m: Module, unknown: Any) -> Pipeline:
         """Gives each word the engine of its command. After an unknown opcode, no word has one."""
         words, records = self.memory.words, RECORDS.values()
-        opcode = layout_of(Header)(Cat(words.p.data, words.p.data)[: Header.WIDTH]).opcode
+        opcode = words.p.data[: layout_of(Header)["opcode"].width]
         p = Pipeline(m, last_valid=words.valid & words.p.last)
         p.stage(valid=words.valid, word=words.p.data, named=Cat(opcode == r.ENGINE for r in records))
 

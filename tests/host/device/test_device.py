@@ -43,7 +43,7 @@ def job_of(device, commands):
             Version(register_map=9, command_format=1).pack(),
             "9 of the register map.*rebuild",
         ),
-        (Register.VERSION, Version(register_map=1, command_format=9).pack(), "9 of the command format"),
+        (Register.VERSION, Version(register_map=2, command_format=9).pack(), "9 of the command format"),
         (Register.BUS_BYTES, 32, "bus_bytes must be.*rebuild"),
     ],
 )
@@ -73,7 +73,7 @@ def test_a_call_moves_its_data_around_its_job():
         [
             (Header(opcode=Engine.LOAD), Load(device_address=source, chip_address=0, row_bytes=8)),
             (
-                Header(opcode=Engine.STORE, stamp=True, after_load=1),
+                Header(opcode=Engine.STORE, stamp=1, after_load=1),
                 Store(device_address=destination, chip_address=0, row_bytes=8),
             ),
         ],
@@ -87,8 +87,9 @@ def test_a_call_moves_its_data_around_its_job():
         stamps=9,
     )
     assert (result, device.read(spare, 8)) == (b"a sample", b"the next")
-    assert outcome == (before, device.trace(), device.counters())
-    assert len(outcome.stamps) == 1 and (outcome.after - outcome.before).bytes_written == 8
+    assert outcome == (before, device.trace(9), device.counters())
+    assert outcome.stamps[0] == outcome.after - outcome.before and not outcome.stamps[1].cycles
+    assert (outcome.after - outcome.before).bytes_written == 8
 
 
 def test_a_progress_callback_may_read_but_not_start_a_job():
@@ -105,16 +106,15 @@ def test_a_progress_callback_may_read_but_not_start_a_job():
 def test_stamps_and_progress_follow_the_commands():
     device, told = Device(Doctored()), []
     store = Store(device_address=device.memory.allocate(64), chip_address=0, row_bytes=37)
-    count = trace_entries(CONFIG) + 5
+    entries = trace_entries(CONFIG)
+    count = entries + 5
     job = job_of(
-        device, [(Header(opcode=Engine.STORE, stamp=True, after_store=n), store) for n in range(count)]
+        device,
+        [(Header(opcode=Engine.STORE, stamp=n % entries + 1, after_store=n), store) for n in range(count)],
     )
     device.run([job, job], told.append)
     assert told == sorted(told) and {count, 2 * count} <= set(told)
-    written = [37 * (count + 1 + n) for n in range(trace_entries(CONFIG))]
-    assert [(stamp.engine, stamp.low_words[2]) for stamp in device.trace()] == [
-        (Engine.STORE, n) for n in written
-    ]
+    assert [entry.bytes_written for entry in device.trace(entries)] == [2 * 37] * 5 + [37] * (entries - 5)
     counters = device.counters()
     assert (counters.bytes_read, counters.bytes_written) == (2 * job[1], 2 * count * 37)
     assert counters.load_cycles == 0 < counters.store_cycles < counters.cycles

@@ -3,8 +3,10 @@
 import random
 
 import cocotb
+import numpy as np
 
 from polaris.isa import CONFIGS, CoreStatus, Engine, Fault, Register
+from polaris.isa.commands import BASES
 from polaris.isa.registers import (
     CONFIG_REGISTERS,
     COUNTERS,
@@ -15,8 +17,9 @@ from polaris.isa.registers import (
     trace_entries,
 )
 from polaris_hw.control.registers import Registers
+from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED
 from polaris_sim import bench
-from polaris_sim.bench import Sink, Source, tick, until
+from polaris_sim.bench import Sink, Source, reset, tick, until
 
 CONFIG = CONFIGS["m16"]
 
@@ -44,6 +47,11 @@ class Host:
         words = await self.words(range(register, register + 4 * register.words, 4))
         return sum(word << 32 * index for index, word in enumerate(words))
 
+    async def trace(self):
+        size_bytes = 4 * STAMP_WORDS * trace_entries(CONFIG)
+        words = await self.words(range(Register.TRACE, Register.TRACE + size_bytes, 4))
+        return np.reshape(words, (-1, STAMP_WORDS))
+
     async def status(self):
         return CoreStatus.unpack(await self.read(Register.STATUS))
 
@@ -60,6 +68,31 @@ class Host:
         await self.write({Register.ACKNOWLEDGE: 1})
         assert (await self.status()).pack() == 0 and not self.dut.irq
         return status
+
+
+async def bases_of(dut):
+    """What the load dispatcher would read. The store dispatcher reads them backwards meanwhile."""
+    await tick(2)
+    loads, stores = [], []
+    for number in range(BASES):
+        dut.bases.load.number.value, dut.bases.store.number.value = number, BASES - 1 - number
+        await tick(2)
+        loads.append(dut.bases.load.address.value)
+        stores.append(dut.bases.store.address.value)
+    assert loads == stores[::-1]
+    return loads
+
+
+async def check_the_bases(dut, host):
+    for _ in range(2):
+        await reset()
+        bases = [0] * BASES
+        for number in random.sample(range(BASES), BASES):
+            assert await bases_of(dut) == bases
+            bases[number] = random.getrandbits(32)
+            await host.write({Register.BASES + 4 * number: bases[number]})
+    await host.write({Register.BASES - 4: 1, Register.BASES + 4 * BASES: 1, Register.BASES + 0x1000: 1})
+    assert await bases_of(dut) == bases
 
 
 async def check_the_map(dut, host):
@@ -81,13 +114,15 @@ async def check_the_map(dut, host):
 
 
 async def check_a_job(dut, host):
-    window = dut.window.value
+    window, bases = dut.window.value, await bases_of(dut)
     await host.start(0x89ABCDE0, 0x76543210)
     await host.write({Register.DOORBELL: 16, Register.WINDOW_FIRST: 0, Register.WINDOW_LAST: 0})
     assert list(host.jobs.received) == [{"address": 0x89ABCDE0, "size_bytes": 0x76543210}]
-    assert dut.window.value == window
+    await host.write({Register.BASES: 1})
+    assert dut.window.value == window and await bases_of(dut) == bases
 
     totals, retired, stamps = [0] * (len(COUNTERS) - 1), [0] * len(Engine), []
+    entries = [2, 1, trace_entries(CONFIG), trace_entries(CONFIG), 5, 1]
     for cycle in range(600):
         read, written, busy, retiring = (
             random.getrandbits(bits) * (cycle % 100 < 80) for bits in (1, 4, 4, 4)
@@ -96,8 +131,8 @@ async def check_a_job(dut, host):
         steps = [read * CONFIG.bus_bytes, written.bit_count(), *(busy >> n & 1 for n in range(len(Engine)))]
         totals = [total + step for total, step in zip(totals, steps, strict=True)]
         retired = [count + (retiring >> n & 1) for n, count in enumerate(retired)]
-        dut.stamped.value = 1 << cycle // 100 % 4 if cycle % 100 == 90 else 0
-        stamps += [[*totals, cycle // 100 % 4 + 1]] if cycle % 100 == 90 else []
+        dut.stamps[cycle // 100 % 4].value = entries[cycle // 100] if cycle % 100 == 90 else 0
+        stamps += [totals] if cycle % 100 == 90 else []
         await tick()
     assert (await host.status()).busy and not dut.irq
     dut.finished.value = 1
@@ -106,21 +141,33 @@ async def check_a_job(dut, host):
     assert others == totals and await host.words(RETIRED) == retired
     assert 600 < cycles < 900 and await host.read(Register.CYCLES) == cycles
 
-    assert await host.read(Register.STAMPS) == len(stamps)
-    words = await host.words(range(Register.TRACE, Register.TRACE + 4 * STAMP_WORDS * len(stamps), 4))
-    assert [words[at + 1 : at + STAMP_WORDS] for at in range(0, len(words), STAMP_WORDS)] == stamps
-    assert words[::STAMP_WORDS] == list(range(words[0], words[0] + 600, 100))
+    rises = np.diff([[0] * len(totals), *stamps], axis=0)
+    expected = np.zeros((trace_entries(CONFIG), len(totals)), int)
+    np.add.at(expected, np.array(entries) - 1, rises)
+    trace = await host.trace()
+    assert trace[:, 1:-1].tolist() == expected.tolist() and not trace[:, -1].any()
+    assert trace[[0, 4, -1], 0].tolist() == [200, 100, 200] and trace[:, 0].sum() < cycles
 
 
 async def check_a_flood_of_stamps(dut, host):
+    """Every engine stamps in every cycle. Any stamp that is served adds at least a cycle to its entry."""
+    before = await host.read(Register.BYTES_READ)
     await host.start()
-    assert await host.words([*RETIRED, Register.STAMPS]) == [0] * 5
-    dut.stamped.value = 0b1111
-    await until(lambda: dut.hold)
-    await tick(12)  # The engines' unretired commands.
-    dut.stamped.value, dut.finished.value = 0, 1
+    assert await host.words(RETIRED) == [0] * len(Engine) and not (await host.trace()).any()
+    dut.read.value, unretired, turn = 1, MAX_UNRETIRED, 0
+    while unretired:
+        turn, unretired = turn + 1, unretired - bool(dut.hold)
+        for port in dut.stamps:
+            port.value = turn
+        await tick()
+    for port in dut.stamps:
+        port.value = 0
+    await until(lambda: not dut.hold)
+    dut.read.value, dut.finished.value = 0, 1
     await host.end()
-    assert await host.read(Register.STAMPS) == trace_entries(CONFIG) and not dut.hold
+    trace = await host.trace()
+    assert trace[:, 1].sum() == await host.read(Register.BYTES_READ) - before
+    assert trace[:turn, 0].all() and not trace[turn:].any()
 
 
 async def check_endings(dut, host):
@@ -164,7 +211,7 @@ async def check_endings(dut, host):
 
 async def serves_a_host(dut):
     host = Host(dut)
-    for check in (check_the_map, check_a_job, check_a_flood_of_stamps, check_endings):
+    for check in (check_the_bases, check_the_map, check_a_job, check_a_flood_of_stamps, check_endings):
         await check(dut, host)
 
 

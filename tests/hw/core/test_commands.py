@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -52,7 +52,9 @@ def run_in_turn(device, commands, stamp=False):
     """Each command waits for the one before it, and for no other."""
     data, counts, waits = b"", dict.fromkeys(Engine, 0), {}
     for command in commands:
-        data += command.encode(Header(opcode=command.ENGINE, stamp=stamp, **waits))
+        data += command.encode(
+            Header(opcode=command.ENGINE, stamp=stamp * (sum(counts.values()) + 1), **waits)
+        )
         counts[command.ENGINE] += 1
         waits = {f"after_{command.ENGINE.name.lower()}": counts[command.ENGINE]}
     device.run([(upload(device, data), len(data))])
@@ -153,13 +155,13 @@ def test_each_engine_waits_for_each_and_leaves_its_stamps(device):
     order = [engine for first in Engine for second in Engine for engine in (first, second)]
     before = device.counters()
     run_in_turn(device, [commands[engine] for engine in order], stamp=True)
-    stamps = device.trace()
-    assert [stamp.engine for stamp in stamps] == order
+    rises, used = np.array([*map(astuple, device.trace(len(order)))]), device.counters() - before
+    assert tuple(rises.sum(axis=0)) == astuple(used)
+    assert (rises[:, 3:].argmax(axis=1) + 1).tolist() == order
 
-    used = device.counters() - before
     assert used.load_cycles + used.matrix_cycles + used.vector_cycles + used.store_cycles < used.cycles
     for engine in Engine:  # Commands that overlapped would share some of their cycles.
-        busy = np.diff([stamp.low_words[2 + engine] for stamp in stamps if stamp.engine == engine])
+        busy = rises[np.equal(order, engine), 2 + engine]
         assert busy.min() > 0.8 * busy.max()
 
 

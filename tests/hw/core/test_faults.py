@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from polaris import Context, DeviceError, NotSupportedError, ops
-from polaris.isa import CONFIGS, Engine, Load, Matrix, Register, Result, Store, Vector
+from polaris.isa import CONFIGS, Engine, Load, Matrix, Register, Result, Space, Store, Vector
 from polaris.isa.registers import PAGE_BYTES
+from polaris.runtime.diagnosis import IndexFault
 from polaris_sim.device import Options, Response, SimTransport
 from tests.support.encoding import encode
 
@@ -161,6 +162,49 @@ def test_nothing_outside_the_window_is_touched(rig):
     with rig.fails("a command fetch at 0x[0-9a-f]+ met an address outside the window"):
         rig.ctx.write_register(Register.WINDOW_LAST, rig.target[-1])
         rig.copy()
+
+
+def test_a_base_is_added_and_the_window_guards_the_sum(rig):
+    rig.device.write(rig.source.start, data := bytes(range(200)))
+    rig.ctx.write_register(Register.BASES + 4 * 3, rig.source.start)
+    rig.ctx.write_register(Register.BASES + 4 * 7, rig.target.start + 100)
+    load = Load(base=3, device_address=50, chip_address=0, row_bytes=150)
+    store = Store(base=7, device_address=2**32 - 100, chip_address=0, row_bytes=150)
+    run = rig.job(encode(load) + encode(store, after_load=1))
+    run()
+    assert bytes(rig.device.read(rig.target.start, 150)) == data[50:]
+
+    rig.ctx.write_register(Register.BASES + 4 * 7, MEMORY_BYTES + 100)
+    with rig.fails(f"a write at {MEMORY_BYTES:#x} met an address outside the window"):
+        run()
+
+
+@pytest.mark.parametrize("stray", [1000, 2**32 - 8])
+def test_an_index_out_of_range_reads_nothing_and_is_traced_to_its_command(rig, stray):
+    table, offsets = rig.source.start, int(rig.commands) + 512
+    long = Load(device_address=table, chip_address=100, row_bytes=4000)
+    gather = Load(
+        device_address=table,
+        chip_address=0,
+        chip_stride=8,
+        row_bytes=8,
+        rows=3,
+        indexed=True,
+        offset_limit=1000,
+    )
+    run = rig.job(
+        encode(Load(space=Space.OFFSETS, device_address=offsets, chip_address=0, row_bytes=12))
+        + encode(long, gather, long, after_load=1)
+        + encode(Store(device_address=rig.target.start, chip_address=0, row_bytes=24), after_load=3)
+    )
+    rig.device.write(table, data := np.random.default_rng(0).bytes(1008))
+    rig.device.write(offsets, np.uint32([999, 0, 13]))
+    run()
+    assert bytes(rig.device.read(rig.target.start, 24)) == data[999:1007] + data[:8] + data[13:21]
+
+    rig.device.write(offsets, np.uint32([999, stray, 13]))
+    with rig.fails("load command 2 of the job met an index out of range", IndexFault):
+        run()
 
 
 def test_the_window_outlasts_a_fault(rig):

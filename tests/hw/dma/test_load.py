@@ -1,10 +1,12 @@
 """The load engine, between a model of the bus and a model of the scratchpad's port."""
 
+import random
 from dataclasses import replace
 
 import cocotb
 
 from polaris.isa import CONFIGS, Engine, Fault, Load, Space
+from polaris.isa.commands import indexed_rows
 from polaris_hw.dma import LoadEngine
 from polaris_hw.dma.bursts import space_bytes
 from polaris_sim import bench
@@ -43,7 +45,7 @@ class Surroundings:
                     self._ends.append(len(self.written))
                     dut.write.done.value = 1
 
-    async def run(self, loads):
+    async def run(self, loads, offsets=None):
         """Checks every byte, and that each command retires after its last. Returns the cycles taken."""
         self.written, self.retired, self._ends = [], [], []
         self.commands.send(loads)
@@ -51,7 +53,9 @@ class Surroundings:
         await tick(20)
         expected, ends = [], []
         for load in loads:
-            expected += [(load.space, chip, byte_at(device)) for device, chip in pairs(load)]
+            expected += [
+                (load.space, chip, byte_at(device)) for device, chip in pairs(load, load.indexed and offsets)
+            ]
             ends.append(len(expected))
         assert self.written == expected
         assert self.retired == ends
@@ -74,12 +78,56 @@ async def moves_rows(dut):
         await reset()
 
 
+async def fill_offsets(dut, offsets):
+    """Writes them as the scratchpad would, and then other values to another memory."""
+    side = CONFIG.bus_bytes
+    data = b"".join(offset.to_bytes(4, "little") for offset in offsets)
+    for space, contents in ((Space.OFFSETS, data), (Space.WEIGHTS, data[::-1])):
+        for row in range(len(data) // side):
+            word = list(contents[row * side :][:side])
+            dut.fill.payload.value = {"space": space, "rows": [row] * side, "word": word, "mask": 2**side - 1}
+            dut.fill.valid.value = 1
+            await tick()
+    dut.fill.valid.value = 0
+
+
+async def follows_offsets(dut):
+    around, most = Surroundings(dut, stall=0.4), indexed_rows(CONFIG)
+    limit = random.randrange(1 << 30, 1 << 31)
+    offsets = [limit - 1, 0, *(random.randrange(limit) for _ in range(most - 2))]
+    await fill_offsets(dut, offsets)
+    gather = Load(
+        device_address=77, device_stride=999, chip_address=5, chip_stride=21, row_bytes=19,
+        indexed=True, offset_limit=limit,
+    )  # fmt: skip
+    loads = [load for rows in (1, most, 2, 3) for load in (replace(gather, rows=rows), draw(CONFIG, Load))]
+    await around.run([*loads, *[replace(gather, rows=most, row_bytes=1)] * 2], offsets)
+
+    for row, offset in ((0, limit), (1, 2**32 - 1), (most - 1, 1 << 31)):
+        await fill_offsets(dut, [*offsets[:row], offset, *offsets[row + 1 :]])
+        around.written.clear()
+        around.retired.clear()
+        before = Load(device_address=0, chip_address=0, row_bytes=300)
+        around.commands.send([before, replace(gather, rows=min(row + 2, most))])
+        await until(lambda: dut.fault.valid)
+        assert len(around.retired) == 1
+        await tick(600)
+        assert dut.fault.payload.value == {"code": Fault.INDEX, "culprit": Engine.LOAD, "address": 0}
+        assert len(around.retired) == 1 and len(around.written) == 300 + row * gather.row_bytes
+        await reset()
+
+
 async def keeps_the_bus_busy(dut):
     around = Surroundings(dut, stall=0)
     long_row = Load(space=Space.WEIGHTS, device_address=4093, chip_address=1, row_bytes=100 * 8)
     assert await around.run([long_row] * 3) <= 3 * 101 + 20
     short_rows = Load(device_address=0, device_stride=64, chip_address=0, chip_stride=8, row_bytes=8, rows=50)
     assert await around.run([short_rows]) <= 2 * 50 + 20
+    await fill_offsets(dut, offsets := list(range(0, 64 * 32, 64)))
+    assert (
+        await around.run([replace(short_rows, rows=32, indexed=True, offset_limit=2048)], offsets)
+        <= 3 * 32 + 20
+    )
 
 
 ENGINE = LoadEngine(CONFIG)
@@ -87,6 +135,10 @@ ENGINE = LoadEngine(CONFIG)
 
 def test_moves_rows(simulator):
     bench.run(ENGINE, moves_rows, simulator)
+
+
+def test_follows_offsets(simulator):
+    bench.run(ENGINE, follows_offsets, simulator)
 
 
 def test_keeps_the_bus_busy(simulator):

@@ -7,6 +7,8 @@ from dataclasses import replace
 import cocotb
 
 from polaris.isa import CONFIGS, Engine, Fault, Header, Load, Matrix, Store, Vector
+from polaris.isa.commands import BASES, indexed_rows
+from polaris.isa.registers import trace_entries
 from polaris.isa.vector import STREAMS, Stream
 from polaris_hw.sequencer import RECORDS, Sequencer
 from polaris_sim import bench
@@ -20,6 +22,8 @@ WAITS = [f"after_{name}" for name in RECORDS]
 
 def draw(record):
     values = {field.name: random.randint(field.low, field.high) for field in record.FIELDS}
+    if record is Load and values["indexed"]:
+        values["rows"] = random.choice([indexed_rows(CONFIG), random.randint(1, indexed_rows(CONFIG))])
     if record is Matrix:
         rows = random.choice([1, 3, CONFIG.accumulator_rows, random.randint(1, CONFIG.accumulator_rows)])
         values |= {"rows": rows, "columns": CONFIG.accumulator_rows // rows}
@@ -30,13 +34,15 @@ def draw(record):
     return record(**values)
 
 
+def draw_stamp():
+    return random.choice([0, trace_entries(CONFIG), random.randint(1, trace_entries(CONFIG))])
+
+
 def draw_job(records):
     job, counts = [], dict.fromkeys(Engine, 0)
     for record in records:
         waits = [random.choice([0, 0, count, random.randint(0, count)]) for count in counts.values()]
-        header = Header(
-            opcode=record.ENGINE, stamp=random.random() < 0.5, **dict(zip(WAITS, waits, strict=True))
-        )
+        header = Header(opcode=record.ENGINE, stamp=draw_stamp(), **dict(zip(WAITS, waits, strict=True)))
         job.append((header, draw(record)))
         counts[record.ENGINE] += 1
     return job
@@ -50,6 +56,7 @@ class Surroundings:
     def __init__(self, dut):
         self._dut, self._memory = dut, {}
         self.pace = 0.1
+        self._bases = [random.getrandbits(32) for _ in range(BASES)]
         self._bursts, self._words = Sink(dut.memory.bursts, stalls=0.3), Source(dut.memory.words, gaps=0.1)
         self._ports = [getattr(dut.engines, name) for name in RECORDS]
         self._sinks = [Sink(port.command, stalls=0.3) for port in self._ports]
@@ -68,10 +75,12 @@ class Surroundings:
             if self._bursts.received:
                 beats = beats_of(self._bursts.received.popleft(), CONFIG)
                 self._words.send({"data": self._memory.pop(at), "last": at == beats[-1]} for at in beats)
-            retiring, stamped, busy = dut.retiring.value, dut.stamped.value, dut.busy.value
+            for port in (dut.bases.load, dut.bases.store):
+                port.address.value = self._bases[port.number.value]
+            retiring, busy = dut.retiring.value, dut.busy.value
             for index, (port, sink) in enumerate(zip(self._ports, self._sinks, strict=True)):
-                if stamped >> index & 1:
-                    self.stamps[index].append(self.retired[index])
+                if stamp := dut.stamps[index].value:
+                    self.stamps[index].append((self.retired[index], stamp))
                 self.retired[index] += retiring >> index & 1
                 if sink.received:
                     self.taken[index].append((sink.received.popleft(), self._counts[0]))
@@ -101,10 +110,15 @@ class Surroundings:
         for index, record in enumerate(RECORDS.values()):
             own = [(header, command) for header, command in job if type(command) is record]
             assert self.retired[index] == len(own)
-            assert self.stamps[index] == [number for number, (h, _) in enumerate(own, 1) if h.stamp]
+            assert self.stamps[index] == [(n, h.stamp) for n, (h, _) in enumerate(own, 1) if h.stamp]
             for (header, command), (payload, counts) in zip(own, self.taken[index], strict=True):
-                assert record(**payload) == command
+                assert record(**payload) == self._with_base(command)
                 assert all(getattr(header, wait) <= count for wait, count in zip(WAITS, counts, strict=True))
+
+    def _with_base(self, command):
+        if type(command) not in (Load, Store):
+            return command
+        return replace(command, device_address=(command.device_address + self._bases[command.base]) % 2**32)
 
     async def refuses(self, data, code, culprit):
         await self.start(data)
@@ -122,7 +136,7 @@ async def runs_jobs(dut):
         await around.finish(job)
 
     dut.hold.value = 1  # The queue fills, and then the engine does.
-    job = [(Header(opcode=Engine.STORE, stamp=random.random() < 0.5), draw(Store)) for _ in range(80)]
+    job = [(Header(opcode=Engine.STORE, stamp=draw_stamp()), draw(Store)) for _ in range(80)]
     await around.start(encode(job))
     await tick(500)
     assert not any(around.taken) and not dut.finished
@@ -133,11 +147,12 @@ async def runs_jobs(dut):
 
     load, matrix, vector = draw(Load), draw(Matrix), draw(Vector)
     sound = load.encode(Header(opcode=Engine.LOAD))
-    for opcode in (0, 5, 65, 127):
+    for opcode in (0, 5, 65, 129):
         await around.refuses(bytes([opcode]) + sound[1:] + sound, Fault.OPCODE, 0)
     for command, name, value in [
         (load, "rows", 0),
-        (load, "space", 5),
+        (load, "space", 6),
+        (replace(load, indexed=True), "rows", indexed_rows(CONFIG) + 1),
         (draw(Store), "row_bytes", 0),
         (replace(matrix, columns=1), "rows", CONFIG.accumulator_rows + 1),
         *((replace(matrix, rows=n), "columns", CONFIG.accumulator_rows // n + 1) for n in (1, 3, 9, 64)),
@@ -148,6 +163,7 @@ async def runs_jobs(dut):
     ]:
         await around.refuses(with_field(command, name, value), Fault.FIELD, command.ENGINE)
     await around.refuses(sound[:-1] + b"\x80", Fault.FIELD, Engine.LOAD)
+    await around.refuses(load.encode(Header(opcode=Engine.LOAD, stamp=65)), Fault.FIELD, Engine.LOAD)
     await around.refuses(sound[:16], Fault.DEADLOCK, 0)
     await around.refuses(load.encode(Header(opcode=Engine.LOAD, after_store=1)), Fault.DEADLOCK, 0)
 

@@ -71,17 +71,17 @@ class Program:
             self._to_stamp = len(self.jobs[-1])
         self.jobs[-1].append((header, command))
 
-    def stamp(self) -> tuple[int, Engine] | None:
+    def stamp(self) -> tuple[int, int] | None:
         """Records the counters when the latest matrix or vector command retires, or else the latest store.
 
-        Returns its job and engine, or None if there has been no such command since the last stamp.
+        Returns its job and trace entry, or None if there has been no such command since the last stamp.
         """
         if self._to_stamp is None:
             return None
         header, command = self.jobs[-1][self._to_stamp]
-        self.jobs[-1][self._to_stamp] = replace(header, stamp=True), command
+        self.jobs[-1][self._to_stamp] = replace(header, stamp=self._stamps + 1), command
         self._stamps, self._to_stamp = self._stamps + 1, None
-        return len(self.jobs) - 1, command.ENGINE
+        return len(self.jobs) - 1, self._stamps - 1
 
     def last_use(self, span: Span) -> int:
         """A number that is larger the later `span` was read or written."""

@@ -1,0 +1,20 @@
+"""How long the core and its memory take, for estimates. Results never depend on these figures."""
+
+from dataclasses import dataclass
+
+from polaris.isa.config import Config
+
+
+@dataclass(frozen=True)
+class MemoryTiming:
+    """Device memory, in cycles of the core's clock."""
+
+    latency_cycles: int
+    """From a read's address to its first beat, when nothing else is under way."""
+    bytes_per_cycle: float
+    """What long transfers get. Reads and writes share it if it is less than the bus width."""
+
+    @staticmethod
+    def benchmark(config: Config) -> "MemoryTiming":
+        """The memory of `sim:`, which moves a beat a cycle in each direction."""
+        return MemoryTiming(latency_cycles=32, bytes_per_cycle=config.bus_bytes)
