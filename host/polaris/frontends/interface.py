@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
+from polaris._errors import NotSupportedError
 from polaris._quant import Quant
 from polaris.ir import Graph, Layer
 
@@ -24,17 +26,68 @@ class TensorInfo:
     """Other names that are accepted for it, such as the tensor's own where `name` is a signature's."""
 
 
+class TensorEntry(NamedTuple):
+    """A tensor as `polaris inspect` lists it."""
+
+    index: int
+    """What `outputs=` and `--cut` take for it, besides its name."""
+    info: TensorInfo
+    type_name: str
+    """The file's type, which NumPy may lack."""
+
+
+class OperatorEntry(NamedTuple):
+    """An operator as `polaris inspect` lists it."""
+
+    index: int
+    """As in `Layer.index`."""
+    operator: str
+    outputs: tuple[TensorEntry, ...]
+
+
+class HostTail(Protocol):
+    """A model's last operator, when it runs on the host."""
+
+    @property
+    def name(self) -> str:
+        """As `host_ops` lists it."""
+        ...
+
+    @property
+    def cut(self) -> Sequence[str | int]:
+        """The tensors to end at, to do without it."""
+        ...
+
+    def __call__(self, results: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        """The model's outputs, from the graph's."""
+        ...
+
+
 @dataclass(frozen=True)
 class Translation:
-    """A graph, with an entry of `inputs` and of `outputs` for each of its own."""
+    """A graph, with an entry of `inputs` for each of its own, and likewise `outputs` unless it has a tail."""
 
     graph: Graph
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+    tail: HostTail | None = None
+
+
+class UnsupportedError(NotSupportedError):
+    """A model has operators that cannot run. `operators` has the reason for each, by its index."""
+
+    def __init__(self, message: str, operators: Mapping[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.operators = dict(operators or {})
 
 
 class ModelFile(Protocol):
     """A file that has been read and found sound. `signature=None` means the first, if there is any."""
+
+    @property
+    def contents(self) -> bytes:
+        """The model as one file that needs no other: what was read, with any external data put inside."""
+        ...
 
     @property
     def signatures(self) -> Sequence[str]: ...
@@ -47,12 +100,17 @@ class ModelFile(Protocol):
         """As far as the file tells, with None for each axis that depends on a free one."""
         ...
 
+    def operators(self, signature: str | None, cut: Sequence[str | int] | None) -> Sequence[OperatorEntry]:
+        """Those that the outputs need, in order, whether they are supported or not."""
+        ...
+
     def translate(
         self, signature: str | None, cut: Sequence[str | int] | None, shapes: Mapping[str, Sequence[int]]
     ) -> Translation:
         """`cut` names the tensors to end at. `shapes` has each input with a free axis, by its `name`.
 
-        One `NotSupportedError` lists every operator that cannot be translated.
+        A shape has the right rank and fixed axes, except that the front end must refuse another batch size
+        than 1 if that is not free. One `UnsupportedError` lists every operator that cannot be translated.
         """
         ...
 
