@@ -72,7 +72,7 @@ clean:
 	rm -rf $(VENV) $(KERAS_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Polaris needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("The pinned development tools need Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from importlib import metadata
-from typing import Self
+
+from typing_extensions import Self
 
 from polaris import _check as check
 from polaris._model import Model

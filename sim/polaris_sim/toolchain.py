@@ -57,7 +57,7 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
-        process_group=0,
+        start_new_session=True,
     ) as process:
         try:
             output, _ = process.communicate(timeout=timeout_seconds)

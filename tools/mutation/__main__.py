@@ -126,4 +126,5 @@ def main(count, seed, cycles, paths):
     sys.exit(len(hunt.caught) < LEAST_CAUGHT * count)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -3,12 +3,17 @@
 import dataclasses
 import os
 import re
-import tomllib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from polaris._errors import InvalidError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 BANK_ROWS = 2048
 """Words in a scratchpad bank, so that each byte lane is one 18-kbit block RAM."""

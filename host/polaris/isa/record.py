@@ -2,7 +2,9 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar
+
+from typing_extensions import Self, dataclass_transform
 
 
 @dataclass(frozen=True)

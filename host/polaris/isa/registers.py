@@ -5,7 +5,8 @@ in `STATUS` (or for the interrupt), look at `fault`, and write `ACKNOWLEDGE`.
 """
 
 from enum import IntEnum
-from typing import Self
+
+from typing_extensions import Self
 
 from polaris.isa.commands import BASES
 from polaris.isa.config import Config

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from polaris import extras
 from polaris_cli.frame import CheckError, InputError
 
 _ANDES, _RENESAS = "Andes AnDLA I370, measured", "Ethos-U55 in RA8P1, measured"
@@ -45,7 +46,7 @@ _VELA_SECONDS = 600
 
 def find_vela() -> str:
     if not (program := shutil.which("vela")):
-        raise InputError("--vela needs Arm's compiler on the PATH: pip install ethos-u-vela")
+        raise InputError(f"--vela needs Arm's compiler on the PATH: {extras.install_command('ethos-u-vela')}")
     return program
 
 

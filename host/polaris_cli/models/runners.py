@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 import polaris
-from polaris import DeviceError, InvalidError, Report
+from polaris import DeviceError, InvalidError, Report, extras
 from polaris.context import _device_urls
 from polaris_cli.models.inputs import Sample
 
@@ -92,10 +92,9 @@ def _in_processes(urls: Sequence[str]) -> Iterator[Runner]:
 
 @contextmanager
 def _on_cluster(address: str, urls: Sequence[str], jobs: int | None) -> Iterator[Runner]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InvalidError("--dask needs an extra: pip install 'polaris-fpga[dask]'") from None
+    extras.require("dask")
+    from distributed import Client
+
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -3,9 +3,10 @@
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 import cocotb
+from typing_extensions import Self
 
 from polaris_sim.bench.ports import tick, until
 

@@ -81,7 +81,7 @@ def _batch_to_space(_: Operator, x: NDArray, block: NDArray, crops: NDArray) -> 
     whole = np.tile(parts[0], [1, *block, *[1] * (x.ndim - 1 - block.size)])
     for index, part in zip(_places(block), parts, strict=True):
         whole[index] = part
-    return whole[:, *(slice(before, -after or None) for before, after in crops.reshape(-1, 2))]
+    return whole[(slice(None), *(slice(before, -after or None) for before, after in crops.reshape(-1, 2)))]
 
 
 def _places(block: NDArray) -> list[tuple[slice, ...]]:

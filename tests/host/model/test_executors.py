@@ -118,7 +118,7 @@ def test_progress_shows_and_ctrl_c_stops_it(m64, tmp_path, jobs):
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         stderr=other_end,
-        process_group=0,
+        start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits SIG_IGN.
     ) as process:
         try:

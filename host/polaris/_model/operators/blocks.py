@@ -50,7 +50,7 @@ def _phases(
         starts = [divmod(at - skip, step) for at, skip, step in zip(phase, before, block, strict=True)]
         picked = (slice(first, None, step) for (_, first), step in zip(starts, block, strict=True))
         offsets = [0, *(-whole for whole, _ in starts), *[0] * (len(space.shape) - 1 - len(block))]
-        yield space[slice(None), *picked], batches[index * count : (index + 1) * count], offsets
+        yield space[(slice(None), *picked)], batches[index * count : (index + 1) * count], offsets
 
 
 @lowers("SPACE_TO_BATCH_ND")
@@ -83,6 +83,6 @@ def batch_to_space(op: Operator) -> Step:
     def emit(program: Program, x: View, out: View) -> None:
         for elements, batches, offsets in _phases(out, x, block, before):
             inside = (slice(at, at + n) for at, n in zip(offsets, elements.shape, strict=True))
-            copy.copy(program, batches[*inside], elements)
+            copy.copy(program, batches[tuple(inside)], elements)
 
     return Kernel([x], emit)
