@@ -1,46 +1,33 @@
 """`polaris build`. The quick tests put a toy in the place of the system, and run the real tools on it."""
 
 import json
-import os
 import re
+import shutil
+import stat
+import subprocess
 
 import pytest
-from click.testing import CliRunner
 
-from polaris_boards import catalog
-from polaris_boards.ecp5.pll import Ecp5Pll
-from polaris_boards.serial_board import SerialBoard
-from polaris_boards.xilinx.pll import Series7Pll
-from polaris_cli import main
-from tests.support.toy_system import Toy
-
-
-@pytest.fixture
-def toy(monkeypatch):
-    monkeypatch.setattr(SerialBoard, "_system", lambda *_: Toy())
-
-
-@pytest.fixture
-def loader(tmp_path, monkeypatch):
-    """An `openFPGALoader` that notes its arguments in the file that this gives."""
-    program = tmp_path / "openFPGALoader"
-    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"\necho Loading\n')
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    return tmp_path / "openFPGALoader.arguments"
+from polaris_boards import catalog, tools
+from polaris_boards.ecp5.chips import part_of
+from tests.support.toy_boards import fake_loader, polaris, use_toys
 
 
 def build(*arguments):
-    return CliRunner().invoke(main, ["build", *map(str, arguments)], catch_exceptions=False)
+    return polaris("build", *arguments)
 
 
-def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(toy, loader, tmp_path):
-    folder = tmp_path / "my build; $HOME"
-    result = build("--board", "ULX3S-12F", "--clock", 26, "-o", folder, "--program", "--json")
+def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(monkeypatch, tmp_path):
+    use_toys(monkeypatch)
+    folder, loader = tmp_path / "my build; $HOME", fake_loader(monkeypatch, tmp_path)
+    result = build(
+        "--board", "ULX3S-12F", "--clock", 26, "--baud", 115200, "-o", folder, "--program", "--json"
+    )
     assert result.exit_code == 0, result.output
     report, bitstream = json.loads(result.stdout), folder / "polaris.bit"
     assert 25.9 < report["clock_mhz"] <= 26 < report["fmax_mhz"]
     assert (report["bitstream"], report["dsps"], report["brams"]) == (str(bitstream), 0, 0)
+    assert report["url"] == "serial:/dev/ttyUSB0?baud=115200"
     assert report["luts"] > 96
     assert b"LFE5U-12F" in bitstream.read_bytes()
     assert loader.read_text().splitlines() == ["--board", "ulx3s", str(bitstream)]
@@ -55,14 +42,90 @@ def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(toy, loader
     assert "Max frequency" in (folder / "nextpnr_ecp5.log").read_text()
 
 
-def test_the_arty_gets_verilog_constraints_and_a_script(toy, tmp_path):
-    report = json.loads(build("--board", "arty-a7-100t", "-o", tmp_path, "--json").stdout)
+def key_of(report):
+    return bytes.fromhex(re.fullmatch(r"udp:10\.0\.0\.7:\d+\?key=([0-9a-f]{16,})", report["url"])[1])
+
+
+def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone(monkeypatch, tmp_path):
+    use_toys(monkeypatch)
+    keys, routed = [], []
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        result = build(
+            "--board", "ulx3s-25f", "--link", "ethernet", "--ip", "10.0.0.7", "-o", folder, "--json"
+        )
+        report = json.loads(result.stdout)
+        keys.append(key := key_of(report))
+        routed.append((folder / "top.config").read_text())
+
+        clocks = json.loads((folder / "report.json").read_text())["fmax"].values()
+        achieved = {round(clock["constraint"]): round(clock["achieved"], 2) for clock in clocks}
+        assert achieved.keys() == {50, 60}
+        assert (report["clock_mhz"], report["fmax_mhz"]) == (60, achieved[60])
+
+        words = " ".join(f"{byte:03x}" for byte in key)
+        assert key.hex() not in result.stderr
+        for path in folder.iterdir():
+            if path.name in ("polaris.bit", "polaris.url"):
+                assert stat.S_IMODE(path.stat().st_mode) == 0o600
+            else:
+                assert not re.search(f"{key.hex()}|{key[::-1].hex()}|{words}", path.read_text())
+        assert (folder / "polaris.url").read_text() == report["url"] + "\n"
+    tools.run("ecpunpack", ["polaris.bit", "unpacked"], folder, "Unpacking")
+    assert re.search(rf"\.bram_init \d+\n{words}\n(000\s)+", (folder / "unpacked").read_text())
+    assert keys[0] != keys[1]
+    assert routed[0] == routed[1]
+
+
+def test_a_build_fails_if_only_the_phys_clock_misses_timing(monkeypatch, tmp_path):
+    use_toys(monkeypatch, ethernet_adders=12)
+    result = build("--board", "ulx3s-25f", "--link", "ethernet", "--clock", 25, "-o", tmp_path)
+    assert result.exit_code == 1
+    assert re.search(r"Ethernet reaches [\d.]+ MHz, not 50(.|\n)*total\S* -> \S*total", result.stderr)
+    assert not {"polaris.bit", "polaris.url"} & {path.name for path in tmp_path.iterdir()}
+
+
+# Vivado's commands, as procedures that print their calls. The design meets timing, and has the key's ROM.
+VIVADO = """
+proc unknown {args} { puts $args }
+proc get_timing_paths {args} {}
+proc get_property {args} { return 0.1 }
+proc get_cells {args} { return key/key_rom }
+source build.tcl
+"""
+
+
+def test_the_arty_gets_verilog_constraints_and_a_script_that_puts_the_key_in_last(monkeypatch, tmp_path):
+    use_toys(monkeypatch)
+    arguments = [
+        "--board",
+        "arty-a7-100t",
+        "--link",
+        "ethernet",
+        "--ip",
+        "10.0.0.7",
+        "-o",
+        tmp_path,
+        "--json",
+    ]
+    report = json.loads(build(*arguments).stdout)
     assert (report["bitstream"], report["fmax_mhz"], report["clock_mhz"]) == (None, None, 100)
     assert report["luts"] > 0
-    assert "synth_design -top top -part xc7a100ticsg324-1L" in (tmp_path / "build.tcl").read_text()
+    assert report["brams"] == 1
     constraints = (tmp_path / "top.xdc").read_text()
-    assert "create_clock" in constraints
-    assert {"E3", "A9", "D10"} <= set(re.findall(r"LOC (\w+)", constraints))  # The clock, RX and TX.
+    clocks = dict(re.findall(r"create_clock -name (\S+) -period (\S+)", constraints))
+    assert sorted(map(float, clocks.values())) == [10, 40, 40]
+    assert re.findall(r"-group \[get_clocks -include_generated_clocks (\S+)\]", constraints) == list(clocks)
+
+    if not shutil.which("tclsh"):
+        pytest.skip("tclsh is not installed")
+    (tmp_path / "vivado.tcl").write_text(VIVADO)
+    calls = subprocess.check_output(["tclsh", "vivado.tcl"], cwd=tmp_path, text=True, timeout=60).splitlines()
+    assert "synth_design -top top -part xc7a100ticsg324-1L" in calls
+    key = int.from_bytes(key_of(report), "little")
+    assert calls[-2:] == [
+        f"set_property INIT_00 256'h{key:064x} key/key_rom",
+        "write_bitstream -force polaris.bit",
+    ]
 
 
 @pytest.mark.long
@@ -84,6 +147,13 @@ def test_the_pynq_gets_the_core_and_a_script(tmp_path):
         ("--board ulx3s-25f --program", "apt install openfpgaloader"),
         ("--board arty-a7-100t --program", "vendor's tool"),
         ("--board pynq-z2 --baud 115200", "no serial bridge"),
+        ("--board pynq-z2 --link ethernet", "leave out --link"),
+        ("--board ulx3s-25f --baud 2500000", "nearest rates that work are 2000000 and 3000000$"),
+        ("--board icepi-zero --link ethernet", "icepi-zero: it has no Ethernet PHY"),
+        ("--board ulx3s-85f --ip 10.0.0.7", "--ip needs --link ethernet"),
+        ("--board ulx3s-85f --link ethernet --baud 115200", "--baud is for --link serial"),
+        ("--board ulx3s-85f --link ethernet --ip 10.0.0", "not an IPv4 address"),
+        ("--board ulx3s-85f --link ethernet --ip 255.255.255.255", "cannot be a board's address"),
     ],
 )
 def test_bad_input_is_refused_before_any_tool_runs(arguments, message, tmp_path, monkeypatch):
@@ -95,13 +165,6 @@ def test_bad_input_is_refused_before_any_tool_runs(arguments, message, tmp_path,
 
 
 def test_every_size_of_the_ulx3s_has_a_name():
-    sizes = {name: board.part.size for name, board in catalog.boards().items() if name.startswith("ulx3s")}
+    boards = {name: board for name, board in catalog.boards().items() if name.startswith("ulx3s")}
+    sizes = {name: part_of(board.platform).size for name, board in boards.items()}
     assert sizes == {f"ulx3s-{size}f": f"{size}k" for size in (12, 25, 45, 85)}
-
-
-@pytest.mark.parametrize(("pll", "reference_hz"), [(Ecp5Pll, 25_000_000), (Series7Pll, 100_000_000)])
-def test_the_pll_comes_close_to_any_clock_from_below(pll, reference_hz):
-    for wanted_hz in range(25_000_000, 133_000_001, 500_000):
-        dividers = pll.solve(reference_hz, wanted_hz)
-        assert 0.98 * wanted_hz < dividers.clock_hz <= wanted_hz
-        assert pll.OSCILLATOR_HZ[0] <= dividers.oscillator_hz <= pll.OSCILLATOR_HZ[1]

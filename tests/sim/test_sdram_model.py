@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from litedram import modules
 
 from polaris import DeviceError
+from polaris_boards.memories.litedram_core import slowest_chip
 from polaris_sim import native
 
 MODE, REFRESH, PRECHARGE, ACTIVE, WRITE, READ, _, NOP = range(8)
@@ -13,7 +15,7 @@ UNDRIVEN = 1 << 16
 
 
 class Chip:
-    """At 100 MHz, so that a cycle is 10 ns."""
+    """By default at 100 MHz, so that a cycle is 10 ns."""
 
     def __init__(self, library, clock_hz=100e6):
         self.model = native.Instance(library, clock_hz)
@@ -24,10 +26,10 @@ class Chip:
         return self.model.call("hold", 1, command, bank, address, dqm, dq, results=1)[0]
 
     def start(self):
-        self.do(PRECHARGE, after=10_000, address=ALL_BANKS)
-        self.do(REFRESH, after=2)
-        self.do(REFRESH, after=7)
-        self.do(MODE, after=7, address=3 << 4)
+        self.do(PRECHARGE, after=27_000, address=ALL_BANKS)
+        for _ in range(8):
+            self.do(REFRESH, after=10)
+        self.do(MODE, after=10, address=3 << 4)
         self.do(NOP)
         return self
 
@@ -74,6 +76,48 @@ def test_minimum_times(library, rule, before, last, cycles):
         run(cycles - 1)
 
 
+PARTS = [modules.MT48LC16M16, modules.IS42S16160, modules.AS4C16M16, modules.W9825G6KH6]
+
+
+def cycles_of(chip, rule):
+    return getattr(chip.timing_settings, rule) or 0
+
+
+@pytest.mark.parametrize("clock_hz", [60e6, 90e6, 133e6])
+@pytest.mark.parametrize(
+    ("rule", "before", "last"),
+    [
+        ("tRCD", [(ACTIVE, {})], (READ, {})),
+        ("tRAS", [(ACTIVE, {})], (PRECHARGE, {})),
+        ("tRP", [(ACTIVE, {}), (PRECHARGE, {"after": 12})], (REFRESH, {})),
+        ("tWR", [(ACTIVE, {}), (WRITE, {"after": 12, "dq": 0})], (PRECHARGE, {})),
+        ("tRFC", [(REFRESH, {})], (ACTIVE, {})),
+    ],
+)
+def test_the_model_asks_as_much_as_the_slowest_part_in_litedrams_tables(
+    library, clock_hz, rule, before, last
+):
+    def run(after):
+        chip = Chip(library, clock_hz).start()
+        for command, pins in before:
+            chip.do(command, **pins)
+        chip.do(last[0], after=after, **last[1])
+
+    cycles = max(cycles_of(part(clock_hz, "1:1"), rule) for part in PARTS)
+    run(cycles)
+    with pytest.raises(DeviceError, match=rule):
+        run(cycles - 1)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_the_controller_waits_as_long_as_litedram_would_for_each_part(part):
+    for clock_hz in range(25_000_000, 133_000_001, 1_000_000):
+        ours, theirs = slowest_chip(clock_hz), part(clock_hz, "1:1")
+        for rule in ("tRP", "tRCD", "tWR", "tWTR", "tRFC", "tCCD", "tRRD", "tRC", "tRAS"):
+            assert cycles_of(ours, rule) >= cycles_of(theirs, rule), (rule, clock_hz)
+        assert cycles_of(ours, "tREFI") <= cycles_of(theirs, "tREFI")
+
+
 @pytest.mark.parametrize(
     ("message", "commands"),
     [
@@ -96,12 +140,12 @@ def test_start_up_is_checked(library):
     with pytest.raises(DeviceError, match="tCK"):
         Chip(library, 134e6)
     with pytest.raises(DeviceError, match="pause after power-up"):
-        Chip(library).do(PRECHARGE, after=9_999, address=ALL_BANKS)
+        Chip(library).do(PRECHARGE, after=19_999, address=ALL_BANKS)
     with pytest.raises(DeviceError, match="must precharge"):
-        Chip(library).do(REFRESH, after=10_000)
+        Chip(library).do(REFRESH, after=20_000)
     chip = Chip(library)
-    chip.do(PRECHARGE, after=10_000, address=ALL_BANKS)
-    with pytest.raises(DeviceError, match="before two refreshes"):
+    chip.do(PRECHARGE, after=20_000, address=ALL_BANKS)
+    with pytest.raises(DeviceError, match="before eight refreshes"):
         chip.do(ACTIVE, after=2)
 
 

@@ -32,6 +32,12 @@ def part_of(platform: Any) -> flow.Part:
     )
 
 
+def _names_of_core_clock(top: dict[str, Any]) -> set[str]:
+    """A net has a name in every module that it passes through, and nextpnr may report any of them."""
+    (pll,) = (cell for cell in top["cells"].values() if cell["type"] == "EHXPLLL")
+    return {name for name, net in top["netnames"].items() if net["bits"] == pll["connections"]["CLKOS"]}
+
+
 @dataclass(frozen=True)
 class Ecp5(Family):
     PLL = Ecp5Pll
@@ -51,14 +57,15 @@ class Ecp5(Family):
     def key_rom(self, m: Module, address: Value) -> Value:
         return bitstream.key_rom(m, address)
 
-    def synthesize(self, design: Design, folder: Path) -> None:
-        """Writes the netlist, and raises `InvalidError` if the chip has no room for it."""
+    def synthesize(self, design: Design, folder: Path) -> dict[str, Any]:
+        """Writes the netlist and returns its top module. Raises `InvalidError` if the chip has no room."""
         # The modules that come as Verilog are LiteDRAM's and LiteEth's, which have the deepest logic.
         deep = [Path(name).stem for name in design.platform.extra_files] if self.tight else []
         flow.synthesize(design.verilog, "top", folder, deep=deep)
 
-        cells = json.loads((folder / flow.NETLIST).read_text())["modules"]["top"]["cells"]
-        used, size = Counter(cell["type"] for cell in cells.values()), part_of(design.platform).size[-3:]
+        top = json.loads((folder / flow.NETLIST).read_text())["modules"]["top"]
+        used = Counter(cell["type"] for cell in top["cells"].values())
+        size = part_of(design.platform).size[-3:]
         for cell, room, what, remedy in [
             ("MULT18X18D", _DSPS[size], "DSPs", "choose a smaller --config"),
             (
@@ -73,11 +80,12 @@ class Ecp5(Family):
                     f"the design needs {used[cell]} {what}, and the {design.platform.device} has {room}: "
                     + remedy
                 )
+        return top
 
     def build(self, design: Design, folder: Path, *, seed: int, key: bytes) -> Build:
         # A bitstream from an earlier build must not pass for this one's.
         (folder / bitstream.NAME).unlink(missing_ok=True)
-        self.synthesize(design, folder)
+        core_clock_names = _names_of_core_clock(self.synthesize(design, folder))
         clock_mhz = design.dividers.clock_hz / 1e6
         area, clocks = flow.route(
             part_of(design.platform),
@@ -87,7 +95,7 @@ class Ecp5(Family):
             constraints=design.files["top.lpf"],
             tight=self.tight,
         )
-        (core,) = (clock for clock in clocks if not clock.name.startswith("eth_"))
+        (core,) = (clock for clock in clocks if clock.name in core_clock_names)
         for clock in sorted(clocks, key=lambda clock: clock is not core):
             if clock.fmax_mhz < clock.wanted_mhz:
                 paths = "\n".join(map(str, slowest_paths(folder, _PATHS_SHOWN, clock.name)))

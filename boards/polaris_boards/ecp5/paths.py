@@ -77,7 +77,7 @@ class _Graph:
         self._arrivals: dict[Pin, tuple[int, Pin | None]] = {}
         clocked: set[str] = set()
         for source, output, sink, port, delay in _INTERCONNECT.findall(sdf):
-            if source.startswith(f"$gbuf${clock}") and _CLOCK_PORT.fullmatch(port):
+            if source == f"$gbuf${clock}" and _CLOCK_PORT.fullmatch(port):
                 clocked.add(sink)
             arcs[sink, port][source, output] = self.wires_ps[sink, port] = int(delay)
         for cell_text in sdf.split("(INSTANCE ")[2:]:

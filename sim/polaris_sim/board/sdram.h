@@ -1,5 +1,6 @@
-// An MT48LC16M16A2-75 at its pins: 4 banks of 8192 rows of 512 words of 16 bits, in bursts of one word.
-// Any breach of its command sequences, its timing or its refresh is an error.
+// An SDRAM at its pins: 4 banks of 8192 rows of 512 words of 16 bits, in bursts of one word. Any breach of its command
+// sequences, its timing or its refresh is an error. Each limit is the hardest among the parts that boards are sold
+// with: Micron's MT48LC16M16, ISSI's IS42S16160, Alliance's AS4C16M16 and Winbond's W9825G6KH.
 #pragma once
 
 #include <algorithm>
@@ -44,9 +45,9 @@ class Sdram {
 
   private:
     // In nanoseconds.
-    static constexpr double T_CK = 7.5, T_CK_CL2 = 10, T_RCD = 20, T_RP = 20, T_RAS = 44, T_RAS_MAX = 120e3, T_RC = 66;
-    static constexpr double T_RRD = 15, T_RFC = 66, T_WR = 15, T_REF = 64e6, T_POWER_UP = 100e3, NEVER = -1e18;
-    static constexpr uint32_t T_MRD_CYCLES = 2, DQM_LATENCY = 2, ALL_BANKS = 1 << 10;
+    static constexpr double T_CK = 7.5, T_CK_CL2 = 10, T_RCD = 20, T_RP = 20, T_RAS = 44, T_RAS_MAX = 100e3, T_RC = 66;
+    static constexpr double T_RRD = 15, T_RFC = 70, T_WR = 20, T_REF = 64e6, T_POWER_UP = 200e3, NEVER = -1e18;
+    static constexpr uint32_t T_MRD_CYCLES = 2, FIRST_REFRESHES = 8, DQM_LATENCY = 2, ALL_BANKS = 1 << 10;
 
     enum Command { LOAD_MODE, REFRESH, PRECHARGE, ACTIVATE, WRITE, READ, TERMINATE, NOP };
     enum Stage { POWERED, PRECHARGED };
@@ -112,7 +113,7 @@ class Sdram {
     }
 
     void activate(Bank& bank, uint32_t row) {
-        if (refreshes_ < 2 || !cas_latency_) fail("SDRAM: ACTIVE before two refreshes and a mode");
+        if (refreshes_ < FIRST_REFRESHES || !cas_latency_) fail("SDRAM: ACTIVE before eight refreshes and a mode");
         require_idle(bank, "ACTIVE");
         require("tRC", bank.activated, T_RC);
         require("tRRD", activated_, T_RRD);

@@ -59,7 +59,7 @@ def cut_out_analogue_cells(netlist):
 @pytest.mark.long
 def test_the_synthesized_board_passes_each_kind_of_job(tmp_path):
     board = catalog.find("ulx3s-25f")
-    board.synthesize(polaris.Config.load("m16"), CLOCK_HZ, tmp_path)
+    board.family.synthesize(board.design(polaris.Config.load("m16"), CLOCK_HZ), tmp_path)
     netlist = tmp_path / flow.NETLIST
     design = json.loads(netlist.read_text())
     cells = Counter(cell["type"] for cell in design["modules"]["top"]["cells"].values())
