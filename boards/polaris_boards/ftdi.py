@@ -27,7 +27,9 @@ class Ftdi:
 
     def check(self, baud: int) -> None:
         rates = self.rates()
-        if all(abs(rate - baud) > _TOLERANCE * baud for rate in rates):
+        near = [rate for rate in rates if abs(rate - baud) <= _TOLERANCE * baud]
+        # For the two fastest rates, libftdi rounds down where Linux rounds to the nearest.
+        if not any(rate <= max(baud, self.base_hz / 2) for rate in near):
             nearest = [rate for rate in rates if rate < baud][-1:] + [rate for rate in rates if rate > baud][
                 :1
             ]

@@ -40,6 +40,7 @@ def test_the_reader_of_bits_finds_what_ecppll_was_asked_for(tmp_path):
     assert found.sdram_lead_seconds == pytest.approx(0.25 / 45e6, rel=0.04)
 
 
+@pytest.mark.long
 def test_the_reader_of_bits_finds_what_litex_was_asked_for(tmp_path):
     pll, reference = ECP5PLL(), migen.Signal(name="reference")
     domains = [migen.ClockDomain(name, reset_less=True) for name in ("first", "core", "sdram")]
@@ -47,10 +48,6 @@ def test_the_reader_of_bits_finds_what_litex_was_asked_for(tmp_path):
     for domain, hz, phase in zip(domains, [25e6, 60e6, 60e6], [0, 0, 297], strict=True):
         pll.create_clkout(domain, hz, phase=phase, margin=0, with_reset=False)
     module = verilog.convert(pll, {reference, domains[1].clk, domains[2].clk}, name="pll").main_source
-    # Migen's own writer drops the attributes, and LiteX leaves this to the feedback's use of CLKOP.
-    module = module.replace(
-        "EHXPLLL #(", "EHXPLLL #(" + "".join(f'.OUTDIVIDER_MUX{x}("DIV{x}"),' for x in "ABCD")
-    )
     found = clocks_of(module, ["reference", "core_clk", "sdram_clk"], tmp_path)
     assert (found.clock_hz, found.sdram_clock_hz) == (60e6, 60e6)
     assert found.sdram_lead_seconds == pytest.approx(63 / 360 / 60e6)

@@ -84,10 +84,10 @@ def read_clocks(unpacked: str, reference_hz: int) -> PllClocks:
         # A PLL spans two tiles, and each shows ones for the bits that the other holds.
         numbers[name] = numbers.get(name, -1) & int(bits, 2)
 
-    feedback = choices.get("FEEDBK_PATH", "").replace("INT_", "CLK")
+    feedback = choices.get("FEEDBK_PATH", "CLKOP").replace("INT_", "CLK")
     for output in (feedback, "CLKOS", "CLKOS2"):
         if choices.get("MODE") != "EHXPLLL" or choices.get(f"{output}_ENABLE") != "ENABLED":
-            raise DeviceError(f"the bitstream leaves the PLL's {output or 'feedback'} off")
+            raise DeviceError(f"the bitstream leaves the PLL's {output} off")
         mux = {"CLKOP": "A", "CLKOS": "B", "CLKOS2": "C", "CLKOS3": "D"}[output]
         if choices.get(f"OUTDIVIDER_MUX{mux}") == "REFCLK":
             raise DeviceError(f"the bitstream bypasses the PLL's {output}, which would carry the reference")
