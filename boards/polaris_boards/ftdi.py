@@ -30,12 +30,10 @@ class Ftdi:
         near = [rate for rate in rates if abs(rate - baud) <= _TOLERANCE * baud]
         # For the two fastest rates, libftdi rounds down where Linux rounds to the nearest.
         if not any(rate <= max(baud, self.base_hz / 2) for rate in near):
-            nearest = [rate for rate in rates if rate < baud][-1:] + [rate for rate in rates if rate > baud][
-                :1
-            ]
+            slower, faster = [rate for rate in rates if rate < baud], [rate for rate in rates if rate > baud]
             raise InvalidError(
                 f"its {self.name} cannot make {baud} baud; the nearest rates that work are "
-                + " and ".join(map(str, nearest))
+                + " and ".join(map(str, slower[-1:] + faster[:1]))
             )
 
 
