@@ -24,6 +24,7 @@ from polaris_boards.board import Board, Build
 from polaris_boards.family import Design, Family
 from polaris_boards.ftdi import Ftdi
 from polaris_boards.key import KeyLoader, write_secret
+from polaris_boards.links.ethernet import EthernetLink
 from polaris_boards.links.link import Link
 from polaris_boards.links.serial import SerialLink
 from polaris_boards.memories.block_ram import BlockRam
@@ -97,8 +98,6 @@ class StandaloneBoard(Board):
             raise InvalidError("it has no Ethernet PHY: use --link serial, or give the board a `phy`")
         if baud:
             raise InvalidError("--baud is for --link serial")
-        from polaris_boards.links.ethernet import EthernetLink
-
         link = EthernetLink(phy=self.phy.INTERFACE)
         return replace(link, ip=ip) if ip else link
 
@@ -141,10 +140,7 @@ class StandaloneBoard(Board):
 
     def _system(self, platform: Any, config: Config, clock_hz: int) -> System:
         memory = self.memory.controller(platform, bus_bytes=config.bus_bytes, clock_hz=clock_hz)
-        endpoint = self.link.endpoint(
-            bus_bytes=config.bus_bytes, memory_bytes=memory.size_bytes, clock_hz=clock_hz
-        )
-        return System(Core(config), memory, endpoint, clock_hz)
+        return System(Core(config), memory, self.link.endpoint(memory, clock_hz), clock_hz)
 
     def _top(self, platform: Any, system: System, dividers: Dividers) -> Module:
         m = Module()

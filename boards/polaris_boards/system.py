@@ -35,7 +35,6 @@ class System(wiring.Component):
         m.submodules.adapter = adapter = AxiAdapter(memory.bus_bytes, memory.size_bytes)
         m.submodules.arbiter = arbiter = Arbiter(memory.bus_bytes, memory.size_bytes)
 
-        m.d.comb += link.irq.eq(core.irq)
         for source, sink in [
             (link.line, wiring.flipped(self.line)),
             (link.axil, core.axil),

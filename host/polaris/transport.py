@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from polaris.isa import CoreStatus, Register
+from polaris.isa.timing import MemoryTiming
 
 __all__ = ["MemoryRead", "MemoryWrite", "Opener", "RegisterWrite", "Transport", "Write", "without_key"]
 
@@ -47,6 +48,9 @@ class Transport(ABC):
 
     clock_hz: int | None = None
     """The core's clock, if the link knows it."""
+
+    memory_timing: MemoryTiming | None = None
+    """How fast device memory is, if the link knows. The compiler plans for it."""
 
     notices_restarts: bool = False
     """Whether the link raises `DeviceError` once the core has restarted. If not, the driver looks."""

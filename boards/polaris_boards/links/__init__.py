@@ -1,1 +1,1 @@
-"""The serial bridge, which speaks the protocol of `polaris.isa.link`."""
+"""The links to the host. Each puts its framing around the one `Bridge`, which speaks `polaris.isa.link`."""

@@ -6,42 +6,46 @@ from typing import Any
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import Out
 
-from polaris.isa import registers
-from polaris_boards.memories.port import MemoryControl, MemoryPort
-from polaris_hw.axi import AxiLite
+from polaris_boards.links.bridge import Bridge
+from polaris_boards.links.executor import board_ports
+from polaris_boards.memories.port import DeviceMemory
 
 
 class Endpoint(wiring.Component):
     """The board's end of a link. `line` faces the host, in plain signals to which the board adds the pads.
 
-    `request` and `damaged` pulse when a request or a damaged frame comes.
+    `request` and `damaged` pulse when a request or a damaged frame comes. `line.busy` has no pad: it tells a
+    simulator that a reply is on its way.
     """
 
     line: Any
     axil: Any
     memory: Any
     control: Any
-    irq: Signal
     request: Signal
     damaged: Signal
 
-    def __init__(self, line: wiring.Signature, bus_bytes: int, memory_bytes: int) -> None:
+    def __init__(self, line: dict[str, Any], memory: DeviceMemory, clock_hz: int) -> None:
+        self._bridge = Bridge(memory, clock_hz, keyed="key" in line)
+        signature = wiring.Signature({**line, "busy": Out(1)})
         super().__init__(
-            {
-                "line": Out(line),
-                "axil": Out(AxiLite(registers.ADDRESS_BITS)),
-                "memory": Out(MemoryPort(bus_bytes, memory_bytes)),
-                "control": Out(MemoryControl()),
-                "irq": In(1),
-                "request": Out(1),
-                "damaged": Out(1),
-            }
+            {"line": Out(signature), "request": Out(1), "damaged": Out(1), **board_ports(memory)}
         )
 
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.bridge = bridge = self._bridge
+        for name in ("axil", "memory", "control"):
+            wiring.connect(m, getattr(bridge, name), wiring.flipped(getattr(self, name)))
+        m.d.comb += [self.line.busy.eq(bridge.busy), self.request.eq(bridge.busy)]
+        self.add_framing(m, bridge)
+        return m
+
     @abstractmethod
-    def elaborate(self, platform: Any) -> Module: ...
+    def add_framing(self, m: Module, bridge: Bridge) -> None:
+        """Joins `line` to the bridge's streams, and drives `damaged`."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Link(ABC):
     """A way for the host to reach a board, with its settings."""
 
     @abstractmethod
-    def endpoint(self, *, bus_bytes: int, memory_bytes: int, clock_hz: int) -> Endpoint: ...
+    def endpoint(self, memory: DeviceMemory, clock_hz: int) -> Endpoint: ...
 
     @abstractmethod
     def url(self, key: bytes) -> str:

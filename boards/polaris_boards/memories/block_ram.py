@@ -7,6 +7,7 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import memory
 
 from polaris import InvalidError
+from polaris.isa.timing import MemoryTiming
 from polaris_boards.memories.port import DeviceMemory, Memory
 from polaris_hw.lib.pipeline import Pipeline
 
@@ -22,7 +23,9 @@ class BlockRam(Memory):
             raise InvalidError(f"block_ram_bytes must be a multiple of {PAGE_BYTES}, not {self.size_bytes}")
 
     def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
-        return BlockRamBanks(bus_bytes, self.size_bytes)
+        return BlockRamBanks(
+            bus_bytes, self.size_bytes, MemoryTiming(latency_cycles=10, bytes_per_cycle=bus_bytes)
+        )
 
 
 class BlockRamBanks(DeviceMemory):

@@ -9,6 +9,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from polaris.isa.link import SdramCommand
+from polaris.isa.timing import MemoryTiming
 from polaris_hw.ports import layout_of
 
 TAG = data.StructLayout({"last": 1, "outside": 1, "urgent": 1})
@@ -41,13 +42,13 @@ class MemoryControl(wiring.Signature):
 
 
 class DeviceMemory(wiring.Component):
-    """The gateware of a `Memory`."""
+    """The gateware of a `Memory`. `timing` is as the core sees it, and the link tells it to the compiler."""
 
     port: Any
     control: Any
 
-    def __init__(self, bus_bytes: int, size_bytes: int) -> None:
-        self.bus_bytes, self.size_bytes = bus_bytes, size_bytes
+    def __init__(self, bus_bytes: int, size_bytes: int, timing: MemoryTiming) -> None:
+        self.bus_bytes, self.size_bytes, self.timing = bus_bytes, size_bytes, timing
         super().__init__({"port": In(MemoryPort(bus_bytes, size_bytes)), "control": In(MemoryControl())})
 
     @abstractmethod

@@ -7,12 +7,16 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import fifo, io
 
 from polaris import InvalidError
+from polaris.isa.timing import MemoryTiming
 from polaris_boards.memories.litedram_core import SIZE_BYTES, LiteDramCore
 from polaris_boards.memories.port import DeviceMemory, Memory
 from polaris_hw.lib.buffers import Skid
 
 PINS = {"clk_en": 1, "cs": 1, "ras": 1, "cas": 1, "we": 1, "ba": 2, "a": 13, "dqm": 2, "dq": 16}
 """The widths of the chip's pins, but for its clock, by their names in amaranth-boards' `SDRAMResource`."""
+
+_TIMING = MemoryTiming(latency_cycles=22, bytes_per_cycle=1.9)
+"""Of long loads, as tests/boards/links/test_memory_timing.py measures them."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class SdramController(DeviceMemory):
 
     def __init__(self, bus_bytes: int, pins: Any, clock_hz: int) -> None:
         self._pins, self._clock_hz = pins, clock_hz
-        super().__init__(bus_bytes, SIZE_BYTES)
+        super().__init__(bus_bytes, SIZE_BYTES, _TIMING)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -10,6 +10,7 @@ from polaris._errors import DeviceError, InvalidError
 from polaris.compiler.codegen.allocator import Allocator
 from polaris.isa import Fault, Register
 from polaris.isa.registers import COUNTERS, RETIRED, STAMP_WORDS, trace_entries
+from polaris.isa.timing import MemoryTiming
 from polaris.runtime.counters import Counters
 from polaris.runtime.diagnosis import IndexFault, describe_fault, describe_wait
 from polaris.runtime.identity import read_config, values_of, words_of
@@ -51,6 +52,7 @@ class Device:
         self.transport = transport
         self.config = read_config(transport)
         self.memory = Allocator(transport.memory, _ALIGN_BYTES)
+        self.memory_timing = transport.memory_timing or MemoryTiming.benchmark(self.config)
         self.lock = threading.RLock()
         self._core = RestartGuard(transport)
         self._window: dict[int, int] = {

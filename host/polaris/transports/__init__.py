@@ -1,1 +1,1 @@
-"""The ways to reach a board."""
+"""The ways to reach a board. `serial` and `udp` are two channels for the one protocol in `remote`."""

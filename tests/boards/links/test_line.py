@@ -1,20 +1,36 @@
-"""The UART and the framing, against the driver's own framing."""
+"""The UART, the stuffing and the checksums, against the `cobs` package and zlib."""
 
 import random
 
 import pytest
 from amaranth import Module
 from amaranth.lib import wiring
-from amaranth.lib.wiring import Out
+from amaranth.lib.wiring import In, Out
+from cobs import cobs
 
-from polaris.transports.serial.framing import Deframer as HostDeframer
-from polaris.transports.serial.framing import frame
+from polaris.isa import link
 from polaris_boards.links import uart
-from polaris_boards.links.framing import Deframer, Framer
+from polaris_boards.links.checksum import ChecksumAppender, RequestChecker
+from polaris_boards.links.stuffing import Stuffer, Unstuffer
 from polaris_sim import bench
+from tests.support.requests import sealed
 
 CYCLES_PER_BIT = 25 / 3
-CRC_BYTES = 4
+
+
+class Chain(wiring.Component):
+    def __init__(self, first, second):
+        self.blocks = first, second
+        super().__init__({"i": In(first.i.signature.flip()), "o": Out(second.o.signature)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules += self.blocks
+        first, second = self.blocks
+        wiring.connect(m, wiring.flipped(self.i), first.i)
+        wiring.connect(m, first.o, second.i)
+        wiring.connect(m, second.o, wiring.flipped(self.o))
+        return m
 
 
 class Blocks(wiring.Component):
@@ -24,8 +40,8 @@ class Blocks(wiring.Component):
         self.blocks = {
             "receiver": uart.Receiver(CYCLES_PER_BIT),
             "transmitter": uart.Transmitter(CYCLES_PER_BIT),
-            "deframer": Deframer(),
-            "framer": Framer(),
+            "deframer": Chain(Unstuffer(), RequestChecker(2048)),
+            "framer": Chain(ChecksumAppender(), Stuffer()),
         }
         super().__init__({name: Out(block.signature) for name, block in self.blocks.items()})
 
@@ -43,6 +59,14 @@ def messages():
         yield bytes(random.randrange(1, 256) for _ in range(length))
     yield bytes(9)
     yield bytes(random.choices([0, 1, 255], k=60))
+
+
+def frame(message):
+    return b"\0" + cobs.encode(sealed(message)) + b"\0"
+
+
+def asking(message):
+    return bytes([link.ASK]) + message
 
 
 def symbols(message):
@@ -79,10 +103,10 @@ async def transmits(dut):
 async def frames(dut, stall):
     dut, sent = dut.framer, list(messages())
     bench.Source(dut.i, gaps=stall).send(symbol for message in sent for symbol in symbols(message))
-    sink, host, found = bench.Sink(dut.o, stalls=stall), HostDeframer(), []
-    while len(found) < len(sent):
-        found += host.feed(bytes(await sink.receive(1)))
-    assert found == sent
+    sink, line = bench.Sink(dut.o, stalls=stall), b""
+    while line.count(0) < len(sent):
+        line += bytes(await sink.receive(1))
+    assert [cobs.decode(encoded) for encoded in line.split(b"\0")[:-1]] == [*map(sealed, sent)]
 
 
 async def feed(port, line):
@@ -93,29 +117,26 @@ async def feed(port, line):
         await bench.tick(3)
 
 
-def with_crc(message):
-    return [*symbols(message)[:-1], *[{"end": 0}] * CRC_BYTES, {"end": 1}]
-
-
 async def deframes(dut, stall, rounds):
-    """Good frames among noise, and among frames with a byte lost, doubled or changed."""
+    """Good requests among noise, echoed replies, and requests with a byte lost, doubled or changed."""
     dut, line, expected = dut.deframer, bytearray(), []
     for message in [*messages(), *(random.randbytes(random.randrange(1, 20)) for _ in range(rounds))]:
-        bad = bytearray(frame(random.randbytes(random.randrange(1, 20))))
-        at = random.randrange(1, len(bad) - 1)
+        bad = bytearray(frame(asking(random.randbytes(random.randrange(1, 20)))))
+        at = random.randrange(2, len(bad) - 2)
         bad[at : at + 1] = random.choice([[], [bad[at]] * 2, [bad[at] ^ random.randrange(1, 256)]])
-        line += random.choice([bad, bad[:at], random.randbytes(9)]) + frame(message)
-    for message in HostDeframer().feed(bytes(line)):
-        expected += with_crc(message)
+        echo = frame(bytes([link.ANSWER]) + message[:20])
+        line += random.choice([bad, bad[:at], random.randbytes(9), echo]) + frame(asking(message))
+        expected += symbols(sealed(asking(message)))
     board = bench.Scoreboard(bench.Sink(dut.o, stalls=stall)).expect(expected)
     await feed(dut.i, line)
     await board.finish()
 
 
 async def drops_what_does_not_fit(dut):
-    dut, kept = dut.deframer, random.randbytes(1100)
-    await feed(dut.i, frame(kept) + frame(random.randbytes(1100)) + frame(b"after"))
-    await bench.Scoreboard(bench.Sink(dut.o)).expect(with_crc(kept) + with_crc(b"after")).finish()
+    dut = dut.deframer
+    kept, dropped, after = map(asking, (random.randbytes(1100), random.randbytes(1100), b"after"))
+    await feed(dut.i, frame(kept) + frame(dropped) + frame(after))
+    await bench.Scoreboard(bench.Sink(dut.o)).expect(symbols(sealed(kept)) + symbols(sealed(after))).finish()
 
 
 BLOCKS = Blocks()
