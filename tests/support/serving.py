@@ -2,25 +2,35 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 
-from polaris_sim.board import Terminal
+from polaris.transports.remote.window import Window
+from polaris_cli.commands.simulate import power_up
+from polaris_sim.board import server_for
+
+
+def small_board(link):
+    """The quickest to simulate. A slow clock gives the fewest cycles for each byte on a serial line."""
+    if link == "serial":
+        return power_up("ulx3s-25f", clock=25)
+    return power_up("ulx3s-85f", "m16", link="ethernet")
 
 
 @contextlib.contextmanager
 def serving(board, **options):
-    """Gives a running `Terminal`. What the SDRAM model objects to fails the test."""
+    """Gives a running `Server`. What the models of the SDRAM and the PHY object to fails the test."""
     with (
         contextlib.closing(board),
-        contextlib.closing(Terminal(board, **options)) as terminal,
+        contextlib.closing(server_for(board, **options)) as server,
         ThreadPoolExecutor(1) as thread,
     ):
-        served = thread.submit(terminal.serve)
+        served = thread.submit(server.serve)
         try:
-            yield terminal
+            yield server
         finally:
-            terminal.stop()
+            server.stop()
             served.result(timeout=60)
 
 
@@ -41,3 +51,20 @@ def check_each_engine(ctx):
 
     u, v = rng.integers(-(2**14), 2**14, (2, 37), np.int32)
     np.testing.assert_array_equal(ops.multiply(ctx.tensor(u), ctx.tensor(v)), u * v)
+
+
+def copy_on_device(ctx, size_bytes, offset=0):
+    data = np.random.default_rng(0).integers(0, 256, size_bytes, np.uint8)
+    back = np.empty_like(data)
+    source, destination = ctx.malloc(size_bytes), ctx.malloc(size_bytes + offset) + offset
+    ctx.memcpy("host_to_device", source, data, size_bytes)
+    ctx.memcpy("device_to_device", destination, source, size_bytes)
+    ctx.memcpy("device_to_host", back, destination, size_bytes)
+    np.testing.assert_array_equal(back, data)
+
+
+@contextlib.contextmanager
+def round_trips():
+    """Gives a mock whose `call_count` is the batches of requests that the driver sent and then waited for."""
+    with mock.patch.object(Window, "exchange", autospec=True, side_effect=Window.exchange) as exchange:
+        yield exchange

@@ -20,6 +20,7 @@ def command(device: int | str, as_json: bool) -> None:
             **dataclasses.asdict(ctx.config),
             "macs": ctx.config.macs,
             "memory_bytes": len(opened.transport.memory),
+            **({"clock_mhz": clock_hz / 1e6} if (clock_hz := opened.transport.clock_hz) else {}),
             "register_map_version": version.register_map,
             "command_format_version": version.command_format,
             "driver_version": polaris.get_driver_version(),

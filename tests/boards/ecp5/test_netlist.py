@@ -8,7 +8,7 @@ import pytest
 import polaris
 from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
-from polaris_sim.board import SimulatedBoard
+from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
 from tests.support.serving import check_each_engine, serving
 
@@ -16,12 +16,13 @@ CLOCK_HZ = 25_000_000
 
 WRAPPER = """
 module board(
-    input clk, rst, rx, output tx,
+    input clk, rst, rx, output tx, busy,
     output sdram_clk_en, sdram_cs, sdram_ras, sdram_cas, sdram_we,
     output [1:0] sdram_ba, sdram_dqm, output [12:0] sdram_a,
     input [15:0] sdram_dq_i, output [15:0] sdram_dq_o, sdram_dq_oe
 );
   wire [15:0] released;
+  assign busy = 1;  // The chip has no pin for it, so the clock never stops.
   assign sdram_dq_oe = ~released;
   top chip(
       .CLKOS(clk), .CLKOS2(clk), .LOCK(~rst), .uart_0__rx__io(rx), .uart_0__tx__io(tx),
@@ -70,7 +71,7 @@ def test_the_synthesized_board_passes_each_kind_of_job(tmp_path):
     verilog = tmp_path / "board.v"
     verilog.write_text(primitives.netlist_verilog(netlist, "top") + WRAPPER)
     with (
-        serving(SimulatedBoard("the netlist", verilog, CLOCK_HZ)) as terminal,
+        serving(BoardOnSerial("the netlist", verilog, CLOCK_HZ)) as terminal,
         polaris.create_context(f"serial:{terminal.path}?timeout=600") as ctx,
     ):
         check_each_engine(ctx)
