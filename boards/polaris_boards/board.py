@@ -7,6 +7,7 @@ from pathlib import Path
 
 from polaris import InvalidError
 from polaris.isa import Config
+from polaris.isa.timing import MemoryTiming
 from polaris_boards.area import Area
 
 CLOCK_MHZ = (25, 133)
@@ -43,6 +44,10 @@ class Board(ABC):
                 f"the clock must be from {CLOCK_MHZ[0]} to {CLOCK_MHZ[1]} MHz, not {clock_mhz:g}"
             )
         return round(clock_mhz * 1e6)
+
+    def memory_timing(self, config: Config) -> MemoryTiming:
+        """What the compiler plans for. It equals the `Device.memory_timing` of this board, once opened."""
+        return MemoryTiming.benchmark(config)
 
     @abstractmethod
     def with_link(

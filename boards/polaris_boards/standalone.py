@@ -20,6 +20,7 @@ from amaranth.lib.cdc import FFSynchronizer
 
 from polaris import InvalidError
 from polaris.isa import Config
+from polaris.isa.timing import MemoryTiming
 from polaris_boards.board import Board, Build
 from polaris_boards.family import Design, Family
 from polaris_boards.ftdi import Ftdi
@@ -100,6 +101,9 @@ class StandaloneBoard(Board):
             raise InvalidError("--baud is for --link serial")
         link = EthernetLink(phy=self.phy.INTERFACE)
         return replace(link, ip=ip) if ip else link
+
+    def memory_timing(self, config: Config) -> MemoryTiming:
+        return self.memory.timing(config.bus_bytes)
 
     def new_platform(self) -> Any:
         platform = self.platform()

@@ -22,10 +22,11 @@ class BlockRam(Memory):
         if self.size_bytes <= 0 or self.size_bytes % PAGE_BYTES:
             raise InvalidError(f"block_ram_bytes must be a multiple of {PAGE_BYTES}, not {self.size_bytes}")
 
+    def timing(self, bus_bytes: int) -> MemoryTiming:
+        return MemoryTiming(latency_cycles=10, bytes_per_cycle=bus_bytes)
+
     def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
-        return BlockRamBanks(
-            bus_bytes, self.size_bytes, MemoryTiming(latency_cycles=10, bytes_per_cycle=bus_bytes)
-        )
+        return BlockRamBanks(bus_bytes, self.size_bytes, self.timing(bus_bytes))
 
 
 class BlockRamBanks(DeviceMemory):

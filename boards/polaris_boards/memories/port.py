@@ -64,5 +64,9 @@ class Memory(ABC):
         """Raises `InvalidError`, saying what to change, if `platform` cannot have this memory."""
 
     @abstractmethod
+    def timing(self, bus_bytes: int) -> MemoryTiming:
+        """Of long loads, as a core with that bus sees them."""
+
+    @abstractmethod
     def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
         """Requests its own pins, if it has any."""

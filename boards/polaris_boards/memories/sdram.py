@@ -31,6 +31,9 @@ class Sdram(Memory):
         if any(widths.get(name) != width for name, width in PINS.items()):
             raise InvalidError(f"its SDRAM is not a 16-bit chip of 32 MiB with all its pins wired: {remedy}")
 
+    def timing(self, bus_bytes: int) -> MemoryTiming:
+        return _TIMING
+
     def controller(self, platform: Any, *, bus_bytes: int, clock_hz: int) -> DeviceMemory:
         return SdramController(bus_bytes, platform.request("sdram", dir="-"), clock_hz)
 

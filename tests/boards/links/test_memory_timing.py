@@ -6,6 +6,7 @@ import pytest
 
 from polaris.isa import Load
 from polaris.runtime.urls import open_device
+from polaris_boards import catalog
 from polaris_cli.commands.simulate import power_up
 from tests.support.encoding import encode
 from tests.support.serving import serving
@@ -43,5 +44,6 @@ def test_the_stated_timing_is_near_the_measured(name, config):
     with contextlib.closing(open_device(f"sim:{config}")) as core:
         # The short job waits for memory twice: for its command, and for its word.
         latency_cycles = core.memory_timing.latency_cycles + (short - cycles_of(core, word)) / 2
+    assert stated == catalog.find(name).memory_timing(board.config)
     assert stated.bytes_per_cycle == pytest.approx(ROWS * ROW_BYTES / (long - short), rel=0.1)
     assert stated.latency_cycles == pytest.approx(latency_cycles, abs=6)
