@@ -1,0 +1,100 @@
+"""A `.tflite` file, as the rest of the driver sees any model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polaris._errors import InvalidError, NotSupportedError
+from polaris.frontends.interface import TensorInfo, Translation
+from polaris.frontends.tflite.refusal import explain
+from polaris.frontends.tflite.subgraph import Signature, Subgraph, Tensor
+from polaris.frontends.tflite.translator import Translator
+from polaris.ir import Layer
+
+Cut = Sequence[str | int] | None
+
+
+@dataclass(frozen=True, eq=False)
+class TFLiteFile:
+    subgraphs: Sequence[Subgraph]
+    signature_defs: Sequence[Signature]
+    metadata: Mapping[str, bytes]
+
+    @property
+    def signatures(self) -> Sequence[str]:
+        return [signature.name for signature in self.signature_defs]
+
+    def subgraph(self, signature: str | None = None, cut: Cut = None) -> Subgraph:
+        """What runs: the signature's subgraph, with only the operators that the outputs need."""
+        chosen = self._signature(signature)
+        if cut is None:
+            return chosen.subgraph.cut(chosen.subgraph.outputs)
+        if not isinstance(cut, Sequence) or isinstance(cut, str) or not cut:
+            raise InvalidError(f"outputs must be a list of one or more tensor names or indices, not {cut!r}")
+        return chosen.subgraph.cut([chosen.find(key) for key in cut])
+
+    def inputs(self, signature: str | None = None) -> Sequence[TensorInfo]:
+        chosen = self._signature(signature)
+        return [_describe(x, chosen.inputs, free=True) for x in chosen.subgraph.inputs]
+
+    def outputs(self, signature: str | None = None, cut: Cut = None) -> Sequence[TensorInfo]:
+        names = self._signature(signature).outputs
+        free = any(None in info.shape for info in self.inputs(signature))
+        return [_describe(x, names, free=free) for x in self.subgraph(signature, cut).outputs]
+
+    def translator(self, signature: str | None, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translator:
+        """A translation that has gone as far as it can, with what it found of each operator."""
+        subgraph = self.subgraph(signature, cut)
+        given = [
+            _shape(x, info, shapes) for x, info in zip(subgraph.inputs, self.inputs(signature), strict=True)
+        ]
+        return Translator(self.subgraphs, subgraph, given)
+
+    def translate(self, signature: str | None, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translation:
+        translator = self.translator(signature, cut, shapes)
+        if translator.refused:
+            raise NotSupportedError(explain(self.subgraph(signature, cut), translator.refused))
+        graph = translator.graph()
+        inputs, outputs = (
+            tuple(replace(info, shape=node.shape) for info, node in zip(infos, nodes, strict=True))
+            for infos, nodes in (
+                (self.inputs(signature), graph.inputs),
+                (self.outputs(signature, cut), graph.outputs),
+            )
+        )
+        return Translation(graph, inputs, outputs)
+
+    def refusal(self, signature: str | None, reasons: Mapping[Layer, str]) -> str:
+        operators = self._signature(signature).subgraph.operators
+        refused = {operators[layer.index]: reason for layer, reason in reasons.items()}
+        return explain(self.subgraph(signature), refused)
+
+    def _signature(self, name: str | None) -> Signature:
+        for signature in self.signature_defs:
+            if name in (None, signature.name):
+                return signature
+        if name is None:
+            return Signature("", self.subgraphs[0], {}, {})
+        known = ", ".join(map(repr, self.signatures)) or "none"
+        raise InvalidError(f"the model has no signature {name!r}; it has {known}")
+
+
+def _describe(tensor: Tensor, names: Mapping[Tensor, str], *, free: bool) -> TensorInfo:
+    shape = tuple(
+        None if free and axis and axis in tensor.free_axes else n for axis, n in enumerate(tensor.shape)
+    )
+    uniform = tensor.is_quantized and tensor.scales.size == 1 and 0 < tensor.scales[0] < np.inf
+    name = names.get(tensor) or tensor.name
+    aliases = () if name == tensor.name else (tensor.name,)
+    return TensorInfo(name, shape, tensor.dtype, tensor.quant if uniform else None, aliases)
+
+
+def _shape(tensor: Tensor, info: TensorInfo, shapes: Mapping[str, Sequence[int]]) -> tuple[int, ...]:
+    shape = tuple(shapes.get(info.name, info.shape))
+    if None in shape:
+        raise InvalidError(f"the input {info.name!r} has the free axes {info.shape}, so it needs a shape")
+    fixed = [axis for axis in range(len(tensor.shape)) if axis not in tensor.free_axes]
+    if len(shape) != len(tensor.shape) or any(shape[axis] != tensor.shape[axis] for axis in fixed):
+        raise InvalidError(f"the input {info.name!r} must have the shape {info.shape}, not {shape}")
+    return shape
