@@ -12,14 +12,13 @@ from polaris.isa import Engine, Load, Matrix, Result, Space, Store
 from polaris.isa.commands import PARAMETER_WORDS
 from polaris.isa.vector import ADDRESS_BITS, PAGE_WORDS, STEP_BYTES, Element, Form, Step, Stream
 
-DEVICE = None
 ELEMENT_BYTES = dict(zip(Element, (1, 1, 2, 2, 4), strict=True))
 
 
 def find(program):
-    """A description of each hazard in a program whose constants are in its `uploads`."""
+    """A description of each hazard in a program."""
     footprints = Footprints(program)
-    return [hazard for job in program.jobs for hazard in in_job(job, footprints)]
+    return [hazard for job in program.jobs for hazard in in_job(job.commands, footprints)]
 
 
 def in_job(job, footprints):
@@ -78,7 +77,7 @@ class Footprints:
     """Gives the bytes that each command reads and writes, in program order, as (space, addresses) pairs."""
 
     def __init__(self, program):
-        self._side, self._uploads = program.config.bus_bytes, program.uploads
+        self._side, self._constants = program.config.bus_bytes, program.constants
         self._steps = bytearray(1 << 12)
 
     def __call__(self, command):
@@ -90,11 +89,10 @@ class Footprints:
         device = grid(c.device_address, (c.rows, c.device_stride), (c.row_bytes, 1))
         chip = grid(c.chip_address, (c.rows, c.chip_stride), (c.row_bytes, 1))
         if isinstance(c, Store):
-            return [(Space.SCRATCHPAD, chip)], [(DEVICE, device)]
+            return [(Space.SCRATCHPAD, chip)], [(f"base {c.base}", device)]
         if c.space == Space.VECTOR_PROGRAM:
-            start, data = next((at, data) for at, data in self._uploads if 0 <= device[0] - at < len(data))
-            np.frombuffer(self._steps, np.uint8)[chip] = np.frombuffer(data, np.uint8)[device - start]
-        return [(DEVICE, device)], [(c.space, chip)]
+            np.frombuffer(self._steps, np.uint8)[chip] = [self._constants[at] for at in device]
+        return [(f"base {c.base}", device)], [(c.space, chip)]
 
     def _matrix(self, c):
         side, groups = self._side, -(-c.channels // self._side)

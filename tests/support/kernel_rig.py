@@ -21,8 +21,7 @@ class Rig:
 
     def __init__(self, ctx, rng=None):
         self._runtime, self._rng = ctx._runtime, rng or np.random.default_rng(0)
-        with self._runtime as device:
-            self.program = Program(ctx.config, device.memory)
+        self.program = Program(self._runtime.target)
         self._blocks = {}
 
     def place(self, array, *, on_chip=False, scatter=False):
@@ -37,7 +36,6 @@ class Rig:
         _within(image, view)[...] = array
 
         home = block = self.program.temporary(image.shape, np.uint8)
-        self.program.uploads.append((home.address, image.tobytes()))
         if on_chip:
             block = self.program.scratchpad.take(image.shape, np.uint8)
             transfer(self.program, home, block)
@@ -51,19 +49,22 @@ class Rig:
             if block.on_chip:
                 transfer(self.program, block, home)
         found = {}
-        with self._runtime as device:
+        runtime = self._runtime
+        with runtime as device:
+            loaded = runtime.load(self.program)
+            arena = runtime.allocate(loaded.arena_bytes)
             try:
-                jobs = self.program.link()
-                for address, data in self.program.uploads:
-                    device.write(address, data)
-                device.run(jobs)
+                for image, _, home, _ in self._blocks.values():
+                    device.write(arena + home.address, image)
+                device.run(loaded.jobs, bases=[loaded.address, arena])
                 for placed, (image, view, home, _) in self._blocks.items():
-                    after = np.frombuffer(device.read(home.address, image.size), np.uint8)
+                    after = np.frombuffer(device.read(arena + home.address, image.size), np.uint8)
                     if placed in outputs:
                         found[placed] = _within(image, view)[...] = _within(after, view).copy()
                     np.testing.assert_array_equal(after, image, "bytes outside the outputs changed")
             finally:
-                self.program.release()
+                runtime.free(loaded.address)
+                runtime.free(arena)
         return found[outputs[0]] if len(outputs) == 1 else [found[output] for output in outputs]
 
 

@@ -1,6 +1,5 @@
 """Emits a model's layers into one program, and says where its inputs and outputs lie."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -15,8 +14,8 @@ from polaris._model.lowering import Lowered
 from polaris._model.planner import Planner
 from polaris._model.steps import Conversion, Kernel, Layer, Pick, Product, Table
 from polaris.compiler.codegen import copy, vector
-from polaris.compiler.codegen.allocator import Allocator
 from polaris.compiler.codegen.program import Program
+from polaris.compiler.target import Target
 from polaris.compiler.view import View
 from polaris.isa import Config, Engine
 
@@ -46,11 +45,10 @@ def compile_model(program: Program, lowered: Lowered) -> Compiled:
 
 def memory_needed(config: Config, lowered: Lowered) -> int:
     """The bytes of device memory that the model takes on that configuration."""
-    memory = Allocator(range(1 << 32), 64)
-    program = Program(config, memory)
+    program = Program(Target.benchmark(config))
     compile_model(program, lowered)
     program.link()
-    return memory.used_bytes
+    return len(program.constants) + program.arena_bytes
 
 
 def _stored(tensor: Tensor) -> np.dtype[Any]:
@@ -78,12 +76,14 @@ class _Compiler:
         for tensor in self._graph.inputs:
             if self._readers[tensor] or tensor in self._outputs:
                 self._feed(tensor, tensor)
-        for layer in layers:
-            job, first = len(jobs) - 1, len(jobs[-1])
-            self._emit(layer)
-            self._compiled.stamps[layer] = self._program.stamp()
-            emitted = itertools.chain(jobs[job][first:], *jobs[job + 1 :])
-            self._compiled.engines[layer] = {command.ENGINE for _, command in emitted}
+        for number, layer in enumerate(layers):
+            with self._program.step(number):
+                self._emit(layer)
+                top = self._program._arena_top
+            self._program._arena_top = top
+            traced = jobs[-1].traced
+            self._compiled.stamps[layer] = (len(jobs) - 1, traced.index(number)) if number in traced else None
+            self._compiled.engines[layer] = self._program.engines[number]
         self._lowered.require_support()
         results = self._compiled.results
         for layer in self._layers:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polaris._errors import InvalidError, OutOfMemoryError
+from polaris._errors import InvalidError
 from polaris._model.arguments import TensorInfo, describe, stored_form
-from polaris._model.compiler import Compiled, compile_model, memory_needed
+from polaris._model.compiler import Compiled, compile_model
 from polaris._model.graph import Tensor
 from polaris._model.lowering import lower
 from polaris._model.reader import Source, read
@@ -36,21 +36,16 @@ class Model:
         self.inputs: list[TensorInfo] = [describe(tensor) for tensor in self._inputs]
         self.outputs: list[TensorInfo] = [describe(tensor) for tensor in self._outputs]
 
-        def emit(program: Program) -> None:
-            self._compiled = compile_model(program, lowered)
-
-        try:
-            program, self._jobs = runtime.load(emit)
-        except OutOfMemoryError:
-            with runtime as device:
-                free_bytes = sum(map(len, device.memory.holes()))
-            raise OutOfMemoryError(
-                f"the model is too large for the device: it needs {memory_needed(runtime.config, lowered):,} "
-                f"bytes of device memory, and {free_bytes:,} are free"
-            ) from None
-        self._commands = [len(job) for job in program.jobs if job]
-        program.jobs.clear()
-        weakref.finalize(self, runtime.unload, program)
+        with runtime as device:
+            runtime.trim()
+            program = Program(runtime.target._replace(memory_bytes=sum(map(len, device.memory.holes()))))
+        self._compiled = compile_model(program, lowered)
+        loaded = runtime.load(program)
+        weakref.finalize(self, runtime.free, loaded.address)
+        self._jobs, self._arena = loaded.jobs, runtime.allocate(loaded.arena_bytes)
+        weakref.finalize(self, runtime.free, self._arena)
+        self._bases = loaded.address, self._arena
+        self._commands = [len(job.commands) for job in program.jobs if job.commands]
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -78,7 +73,10 @@ class Model:
             raise InvalidError(f"the model takes {len(self.inputs)} inputs ({names}), not {len(inputs)}")
         arrays = dict(zip(self._inputs, map(stored_form, self.inputs, inputs), strict=True))
         uploads = [
-            (port.view.address, port.convert(arrays[port.tensor]).astype(port.view.dtype).tobytes())
+            (
+                self._arena + port.view.address,
+                port.convert(arrays[port.tensor]).astype(port.view.dtype).tobytes(),
+            )
             for port in self._compiled.feeds
         ]
         with self._runtime as device:
@@ -91,7 +89,11 @@ class Model:
 
     def _run(self, device: Device, index: int, progress: Progress | None) -> JobTrace:
         before, earlier, total = astuple(device.counters()), sum(self._commands[:index]), sum(self._commands)
-        device.run([self._jobs[index]], progress and (lambda retired: progress((earlier + retired) / total)))
+        device.run(
+            [self._jobs[index]],
+            progress and (lambda retired: progress((earlier + retired) / total)),
+            bases=self._bases,
+        )
         return JobTrace(
             before, [*map(astuple, device.trace(trace_entries(device.config)))], astuple(device.counters())
         )
@@ -100,5 +102,7 @@ class Model:
         if tensor.data is not None:
             return tensor.data.copy()
         _, view, convert = self._compiled.results[tensor]
-        stored = np.frombuffer(device.read(view.address, view.size_bytes), view.dtype).reshape(view.shape)
+        stored = np.frombuffer(device.read(self._arena + view.address, view.size_bytes), view.dtype).reshape(
+            view.shape
+        )
         return convert(stored).astype(tensor.dtype)

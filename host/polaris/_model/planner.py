@@ -24,15 +24,15 @@ class Planner:
         """A packed array. On the chip, it avoids the banks of `apart_from` if it can."""
         scratchpad = self._program.scratchpad
         size_bytes = View.packed(None, 0, shape, dtype).size_bytes
-        if scratchpad.fits(size_bytes, leaving_bytes=self._reserve_bytes):
-            return scratchpad.take(shape, dtype, apart_from=apart_from, leaving_bytes=self._reserve_bytes)
+        if scratchpad.room_bytes >= size_bytes + self._reserve_bytes + 16:
+            return scratchpad.take(shape, dtype, apart_from=apart_from)
         roomy = [buffer for buffer in self._idle if buffer.size_bytes >= size_bytes]
         if roomy:
             self._idle.remove(buffer := min(roomy, key=lambda buffer: buffer.size_bytes))
         else:
             buffer = self._program.temporary(shape, dtype)
             self._buffers[buffer.address] = buffer
-        return View.packed(None, buffer.address, shape, dtype)
+        return View.packed(buffer.space, buffer.address, shape, dtype)
 
     def release(self, view: View) -> None:
         """Takes back what `place` gave."""

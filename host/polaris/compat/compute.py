@@ -9,7 +9,7 @@ from polaris import _check as check
 from polaris._enums import ActivationType, DataType, ElementWiseType, TransType
 from polaris._errors import NotSupportedError
 from polaris._pointer import Pointer, locate
-from polaris.compat.repeats import repeatable
+from polaris.compat.exclusive import exclusive
 from polaris.compiler.codegen import copy, formulas, gemm
 from polaris.compiler.view import View
 from polaris.runtime.overlap import require_apart
@@ -26,7 +26,7 @@ class ComputeCalls:
 
     _runtime: Runtime
 
-    @repeatable
+    @exclusive
     def gemm(
         self,
         trans_a: TransType | int | str,
@@ -88,7 +88,7 @@ class ComputeCalls:
             TransType.NO_TRANS, TransType.TRANS, m, n, k, 1, a, fp32, 0, b, fp32, 0, 0, c, fp32, 0, bias
         )
 
-    @repeatable
+    @exclusive
     def activation(
         self,
         type: ActivationType | int | str,
@@ -108,7 +108,7 @@ class ComputeCalls:
         require_apart("dest", destination, in_place=True, src=source)
         self._runtime.launch(formulas.activation, function, alpha, source, beta, destination)
 
-    @repeatable
+    @exclusive
     def deactivation(
         self,
         type: ActivationType | int | str,
@@ -136,7 +136,7 @@ class ComputeCalls:
         require_apart("dest_diff", dx, in_place=True, src=y, src_diff=dy, dest=x)
         self._runtime.launch(formulas.deactivation, function, alpha, y, dy, beta, dx)
 
-    @repeatable
+    @exclusive
     def eltwise(
         self,
         type: ElementWiseType | int | str,
@@ -162,7 +162,7 @@ class ComputeCalls:
 
     elementwise = eltwise
 
-    @repeatable
+    @exclusive
     def transpose(self, m: int, n: int, src: Pointer, dest: Pointer, *, dtype: _Type = DataType.FP32) -> None:
         """Writes the m x n matrix `src` to `dest` as n x m."""
         m, n, element = _count("m", m), _count("n", n), check.dtype("dtype", dtype)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,26 +11,45 @@ from numpy.typing import DTypeLike
 from polaris.isa import Space
 
 
-class Span(NamedTuple):
-    """The bytes from `start` up to `stop` of an on-chip memory, or of device memory if `space` is None."""
+class Region(NamedTuple):
+    """A part of device memory, whose addresses count from one of the core's base registers."""
 
-    space: Space | None
+    base: int
+
+    def __str__(self) -> str:
+        return dict(enumerate(_REGION_NAMES)).get(self.base, f"region {self.base}")
+
+
+_REGION_NAMES = "constants", "arena", "state", "inputs", "outputs"
+CONSTANTS, ARENA, STATE, INPUTS, OUTPUTS = map(Region, range(len(_REGION_NAMES)))
+
+Memory = Space | Region | None
+"""None is for addresses that no command can use yet: a tensor's own, or those within a buffer."""
+
+
+class Span(NamedTuple):
+    """The bytes from `start` up to `stop`."""
+
+    space: Memory
     start: int
     stop: int
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.space == other.space and max(self.start, other.start) < min(self.stop, other.stop)
 
 
 @dataclass(frozen=True)
 class View:
-    """An array in an on-chip memory, or in device memory if `space` is None. Strides are in bytes."""
+    """An array in an on-chip memory or in device memory. Strides are in bytes."""
 
-    space: Space | None
+    space: Memory
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
     @staticmethod
-    def packed(space: Space | None, address: int, shape: Sequence[int], dtype: DTypeLike) -> "View":
+    def packed(space: Memory, address: int, shape: Sequence[int], dtype: DTypeLike) -> "View":
         """A row-major array without gaps."""
         dtype = np.dtype(dtype)
         strides = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
@@ -38,7 +57,7 @@ class View:
 
     @property
     def on_chip(self) -> bool:
-        return self.space is not None
+        return isinstance(self.space, Space)
 
     @property
     def size(self) -> int:
@@ -106,6 +125,26 @@ class View:
             strides.append(stride)
             left, stride = left // count, stride * count
         return replace(self, shape=tuple(shape), strides=tuple(reversed(strides)))
+
+    def bitcast(self, dtype: np.dtype) -> "View | None":
+        """As NumPy's `view`, or None if the width changes and the last axis has gaps."""
+        if dtype.itemsize == self.dtype.itemsize:
+            return replace(self, dtype=dtype)
+        if self.shape[-1] > 1 and self.strides[-1] != self.dtype.itemsize:
+            return None
+        shape = (*self.shape[:-1], self.shape[-1] * self.dtype.itemsize // dtype.itemsize)
+        return View(self.space, self.address, shape, (*self.strides[:-1], dtype.itemsize), dtype)
+
+    def counted_from(self, memory: "View") -> "View":
+        """This view, if its address counts from the start of `memory`."""
+        return View(memory.space, memory.address + self.address, self.shape, self.strides, self.dtype)
+
+    def coincides(self, other: "View") -> bool:
+        """Whether each element lies exactly on the same element of the other."""
+        if (self.space, self.address, self.shape) != (other.space, other.address, other.shape):
+            return False
+        first, second = merge_axes(self, other)
+        return first.strides == second.strides and self.dtype.itemsize == other.dtype.itemsize
 
     def as_bytes(self) -> "View":
         """The same memory as uint8, with one more axis for the bytes of an element."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,8 @@ class TensorInfo:
     """Other names that are accepted for it, such as the tensor's own where `name` is a signature's."""
 
 
-class TensorEntry(NamedTuple):
+@dataclass(frozen=True)
+class TensorEntry:
     """A tensor as `polaris inspect` lists it."""
 
     index: int
@@ -36,7 +37,8 @@ class TensorEntry(NamedTuple):
     """The file's type, which NumPy may lack."""
 
 
-class OperatorEntry(NamedTuple):
+@dataclass(frozen=True)
+class OperatorEntry:
     """An operator as `polaris inspect` lists it."""
 
     index: int

@@ -1,10 +1,10 @@
 """What the matrix engine does around its sums."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,14 @@ class Requantization:
 
 def quantize_multiplier(ratio: float) -> tuple[int, int]:
     """A multiplier and an exponent such that `ratio` is about `multiplier * 2**(exponent - 31)`."""
-    fraction, exponent = math.frexp(ratio)
-    multiplier = int(math.copysign(math.floor(abs(fraction) * 2**31 + 0.5), fraction))
-    if multiplier == 1 << 31:
-        multiplier, exponent = multiplier // 2, exponent + 1
-    return (multiplier, exponent) if exponent >= -31 else (0, 0)
+    multiplier, exponent = quantize_multipliers(ratio)
+    return int(multiplier), int(exponent)
+
+
+def quantize_multipliers(ratios: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The same for each of an array. It equals TFLite's `QuantizeMultiplier`."""
+    fractions, exponents = np.frexp(np.asarray(ratios, np.float64))
+    multipliers = np.copysign(np.floor(abs(fractions) * 2**31 + 0.5), fractions).astype(np.int64)
+    carries = (multipliers == 1 << 31).astype(np.int64)
+    multipliers, exponents = multipliers >> carries, exponents + carries
+    return np.where(exponents < -31, 0, multipliers), np.where(exponents < -31, 0, exponents)

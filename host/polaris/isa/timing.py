@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from polaris.isa.commands import Engine
 from polaris.isa.config import Config
 
 
@@ -18,3 +19,10 @@ class MemoryTiming:
     def benchmark(config: Config) -> "MemoryTiming":
         """The memory of `sim:`, which moves a beat a cycle in each direction."""
         return MemoryTiming(latency_cycles=32, bytes_per_cycle=config.bus_bytes)
+
+
+QUEUE_WORDS = {Engine.LOAD: 128, Engine.MATRIX: 256, Engine.VECTOR: 128, Engine.STORE: 128}
+"""Bus words of commands that the sequencer holds for each engine. It stops fetching when one is full."""
+
+LATENCY_CYCLES = {Engine.LOAD: 14, Engine.MATRIX: 30, Engine.VECTOR: 40, Engine.STORE: 14}
+"""From when an engine could take its next command until this one retires, the memory's share aside."""

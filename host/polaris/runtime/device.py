@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from polaris._errors import DeviceError, InvalidError
-from polaris.compiler.codegen.allocator import Allocator
+from polaris.compiler.allocator import Allocator
 from polaris.isa import Fault, Register
 from polaris.isa.registers import COUNTERS, RETIRED, STAMP_WORDS, trace_entries
 from polaris.isa.timing import MemoryTiming

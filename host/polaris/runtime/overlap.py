@@ -7,33 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError
-from polaris.compiler.view import View, merge_axes
+from polaris.compiler.view import View
 
 
 def share_bytes(first: View, second: View) -> bool:
     """Exact: arrays that interleave share nothing."""
-    a, b = first.span, second.span
-    if a.space != b.space or max(a.start, b.start) >= min(a.stop, b.stop):
-        return False
-    return np.shares_memory(_stand_in(first), _stand_in(second))
-
-
-def coincide(first: View, second: View) -> bool:
-    """Whether each element of one lies exactly on the same element of the other."""
-    if (first.address, first.shape, first.dtype.itemsize) != (
-        second.address,
-        second.shape,
-        second.dtype.itemsize,
-    ):
-        return False
-    first, second = merge_axes(first, second)
-    return (first.space, first.strides) == (second.space, second.strides)
+    return first.span.overlaps(second.span) and np.shares_memory(_stand_in(first), _stand_in(second))
 
 
 def require_apart(name: str, destination: View, *, in_place: bool = False, **sources: View | None) -> None:
     """Refuses a destination that shares bytes with a source, unless `in_place` lets it be that source."""
     for source_name, source in sources.items():
-        if source and not (in_place and coincide(source, destination)) and share_bytes(source, destination):
+        if source and not (in_place and source.coincides(destination)) and share_bytes(source, destination):
             raise InvalidError(
                 f"{name} overlaps {source_name}" + in_place * " without being the same elements"
             )

@@ -1,37 +1,46 @@
-"""What a context shares with its pointers, tensors and models: the device and its compiled programs."""
+"""What a context shares with its pointers, tensors and models: the device and its compiled calls."""
 
 import gc
 import pickle
 from collections import deque
-from collections.abc import Callable, Hashable
-from typing import Concatenate, ParamSpec, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+from polaris import ir
 from polaris._errors import InvalidError, OutOfMemoryError
-from polaris.compiler.codegen.program import Job, Program
+from polaris.compiler.codegen.program import Program
+from polaris.compiler.pipeline import Target, compile_in_place
+from polaris.compiler.view import View
 from polaris.runtime.device import Device
+from polaris.runtime.operands import relocate, views_in, with_views
 
-_MAX_PROGRAMS = 256
-_MAX_PROGRAM_BYTES = 64 << 10
-"""A program that holds more device memory is not kept: it runs for much longer than it takes to compile."""
+_MAX_CALLS = 256
+_MAX_CALL_BYTES = 64 << 10
+"""A call that holds more device memory is not kept: it runs for much longer than it takes to compile."""
 
-_Key = bytes | tuple[Hashable, ...]
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+
+class Loaded(NamedTuple):
+    """A program whose constants are in device memory. It borrows an arena for each run."""
+
+    address: int
+    size_bytes: int
+    jobs: list[tuple[int, int]]
+    arena_bytes: int
 
 
 class Runtime:
-    """Allocates device memory and runs kernels.
+    """Allocates device memory, and runs small graphs on tensors that are there.
 
     `with runtime as device:` keeps other threads out, and raises `InvalidError` once the context is closed.
     """
 
     def __init__(self, device: Device) -> None:
         self.config = device.config
+        self.target = Target.benchmark(device.config)
         self.closed = False
         self._device = device
-        self._programs: dict[_Key, tuple[Program, list[Job]]] = {}
-        self._given_key: _Key | None = None
-        self._unreferenced: deque[int | Program] = deque()
+        self._calls: dict[bytes, Loaded] = {}  # The least recently used first.
+        self._unreferenced: deque[int] = deque()
 
     def __enter__(self) -> Device:
         self._device.lock.acquire()
@@ -47,102 +56,99 @@ class Runtime:
         with self._device.lock:
             if not self.closed:
                 self.closed = True
-                self._programs.clear()
+                self._calls.clear()
                 self._device.close()
 
     def allocate(self, size_bytes: int) -> int:
         with self as device:
-            return self._with_room(lambda: device.memory.allocate(size_bytes))
+            self._collect()
+            try:
+                return device.memory.allocate(size_bytes)
+            except OutOfMemoryError:
+                gc.collect()  # A tensor in a reference cycle holds its memory until then.
+                self.trim()
+                return device.memory.allocate(size_bytes)
 
     def free(self, address: int) -> None:
         """Gives a block back before the next allocation. A finalizer may call this at any moment."""
         self._unreferenced.append(address)
 
-    def load(self, emit: Callable[[Program], object]) -> tuple[Program, list[Job]]:
-        """Compiles and uploads a program, which holds its device memory until `unload`."""
-        with self:
-            return self._with_room(lambda: self._compile(emit))
-
-    def unload(self, program: Program) -> None:
-        """As `free`, for what `load` gave."""
-        self._unreferenced.append(program)
-
     def trim(self) -> None:
-        """Frees all device memory that nothing needs, compiled programs included."""
+        """Frees all device memory that nothing needs, compiled calls included."""
         with self:
+            while self._calls:
+                self.free(self._calls.popitem()[1].address)
             self._collect()
-            while self._programs:
-                self._programs.popitem()[1][0].release()
 
-    def launch(
-        self,
-        kernel: Callable[Concatenate[Program, _Arguments], object],
-        *args: _Arguments.args,
-        **kwargs: _Arguments.kwargs,
-    ) -> None:
-        """Runs `kernel(program, ...)` on the device, compiling it unless these arguments were seen lately."""
+    def compute(self, build: Callable[..., Any], outputs: Sequence[View], *args: Any, **kwargs: Any) -> None:
+        """Fills `outputs` with the node, or the nodes, that `build(*args, **kwargs)` gives.
+
+        Each `View` among the arguments, in lists and tuples too, reaches `build` as an input of the graph.
+        `build` and the other arguments must pickle: a call that was seen lately is not compiled again,
+        wherever its operands lie. An output may overlap the inputs in any way.
+        """
+
+        def compiled(outputs: list[View], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
+            views = list(dict.fromkeys(views_in((args, kwargs))))
+            inputs = {view: ir.input(view.shape, view.dtype) for view in views}
+            results = build(*with_views(args, inputs.__getitem__), **with_views(kwargs, inputs.__getitem__))
+            results = [results] if isinstance(results, ir.Node) else list(results)
+            assert [x.type for x in results] == [(view.shape, view.dtype) for view in outputs], results
+            return compile_in_place(ir.Graph.of(list(inputs.values()), results), self.target, views, outputs)
+
+        self._call(build, compiled, (list(outputs), args, kwargs))
+
+    def launch(self, kernel: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+        """As `compute`, for `kernel(program, ...)`."""
+
+        def compiled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
+            kernel(program := Program(self.target), *args, **kwargs)
+            return program
+
+        self._call(kernel, compiled, (args, kwargs))
+
+    def load(self, program: Program) -> Loaded:
+        """Uploads a program, which holds its device memory until that is freed."""
+        jobs = program.link()
         with self as device:
-            # Unlike a hash, a pickle takes arrays and tells -0.0 from 0.0.
-            key = self._given_key or pickle.dumps((kernel, args, kwargs))
-            if self._run_again(key):
-                return
-            program, jobs = self.load(lambda program: kernel(program, *args, **kwargs))
+            address = self.allocate(len(program.constants))
             try:
-                device.run(jobs)
-            finally:
-                self._keep(key, program, jobs)
+                device.write(address, program.constants)
+            except BaseException:
+                self.free(address)
+                raise
+        placed = [(address + job.offset, job.size_bytes) for job in jobs]
+        return Loaded(address, len(program.constants), placed, program.arena_bytes)
 
-    def launch_as(self, key: _Key, launch_one: Callable[[], object]) -> None:
-        """Runs the program kept as `key`. If there is none, what `launch_one` launches is kept as that."""
-        with self:
-            if self._run_again(key):
-                return
+    def _call(self, name: object, compiled: Callable[..., Program], arguments: tuple[Any, ...]) -> None:
+        relocated, bases = relocate(list(views_in(arguments)))
+        arguments = with_views(arguments, relocated.__getitem__)
+        # Unlike a hash, a pickle takes arrays and tells -0.0 from 0.0.
+        key = pickle.dumps((name, with_views(arguments, _layout)))
+        with self as device:
+            # Out of the cache while it runs, or making room for its arena could free it.
+            loaded, arena = self._calls.pop(key, None) or self.load(compiled(*arguments)), None
             try:
-                self._given_key = key
-                launch_one()
+                arena = self.allocate(loaded.arena_bytes) if loaded.arena_bytes else None
+                device.run(loaded.jobs, bases=[loaded.address, arena or 0, *bases])
             finally:
-                self._given_key = None
+                if arena is not None:
+                    self.free(arena)
+                self._keep(key, loaded)
 
-    def _run_again(self, key: _Key) -> bool:
-        if kept := self._programs.get(key):
-            self._programs[key] = self._programs.pop(key)
-            self._device.run(kept[1])
-        return kept is not None
-
-    def _compile(self, emit: Callable[[Program], object]) -> tuple[Program, list[Job]]:
-        program = Program(self.config, self._device.memory)
-        try:
-            emit(program)
-            jobs = program.link()
-            for address, data in program.uploads:
-                self._device.write(address, data)
-            program.uploads.clear()
-        except BaseException:
-            program.release()
-            raise
-        return program, jobs
-
-    def _keep(self, key: _Key, program: Program, jobs: list[Job]) -> None:
-        if program.device_bytes + len(key) > _MAX_PROGRAM_BYTES:
-            program.release()
+    def _keep(self, key: bytes, loaded: Loaded) -> None:
+        if loaded.size_bytes + len(key) > _MAX_CALL_BYTES:
+            self.free(loaded.address)
             return
-        self._programs[key] = program, jobs
-        if len(self._programs) > _MAX_PROGRAMS:
-            self._programs.pop(next(iter(self._programs)))[0].release()
+        self._calls[key] = loaded
+        if len(self._calls) > _MAX_CALLS:
+            self.free(self._calls.pop(next(iter(self._calls))).address)
 
     def _collect(self) -> None:
         while self._unreferenced:
-            if isinstance(held := self._unreferenced.popleft(), Program):
-                held.release()
-            else:
-                self._device.memory.free(held)
+            self._device.memory.free(self._unreferenced.popleft())
 
-    def _with_room(self, attempt: Callable[[], _Result]) -> _Result:
-        """Calls `attempt`, and if device memory runs out, once more after `trim`."""
-        self._collect()
-        try:
-            return attempt()
-        except OutOfMemoryError:
-            gc.collect()  # A tensor in a reference cycle holds its memory until then.
-            self.trim()
-            return attempt()
+
+def _layout(view: View) -> str:
+    """As text, since a pickle of equal objects differs with which of them are the same object."""
+    return f"{view.space} {view.address} {view.shape} {view.strides} {view.dtype.str}"

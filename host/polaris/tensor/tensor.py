@@ -14,7 +14,7 @@ from polaris._pointer import Pointer, Storage
 from polaris._quant import Quant
 from polaris.compiler.codegen import copy, vector
 from polaris.compiler.view import View
-from polaris.runtime.overlap import coincide, share_bytes
+from polaris.runtime.overlap import share_bytes
 from polaris.runtime.runtime import Runtime
 from polaris.tensor import host_data, layout
 from polaris.tensor.operators import Operators
@@ -195,7 +195,7 @@ class Tensor(Operators):
         counts = zip(source.shape[::-1], (*[1] * extra, *target.shape)[::-1], strict=False)
         if any(given not in (1, wanted) for given, wanted in counts):
             raise InvalidError(f"value of shape {source.shape} cannot be broadcast to {target.shape}")
-        if coincide(source._view, target._view):
+        if source._view.coincides(target._view):
             return
         if share_bytes(source._view, target._view):
             source = source.copy()

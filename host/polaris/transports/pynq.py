@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polaris._errors import DeviceError, InvalidError, NotSupportedError
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.isa.registers import ADDRESS_BITS, PAGE_BYTES
 from polaris.transport import Transport
 from polaris.transports import options as _options

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from polaris.isa import Command, Config, Engine, Fault, Header
 from polaris.isa.commands import Transfer
 from polaris.isa.registers import trace_entries
+from polaris.isa.timing import QUEUE_WORDS
 from polaris_hw.axi import BURST_BEATS
 from polaris_hw.faults import FAULTS, report
 from polaris_hw.lib.buffers import Queue
@@ -18,7 +19,6 @@ from polaris_hw.ports import BasePort, CommandPort, fired, layout_of
 from polaris_hw.sequencer.checks import violations
 from polaris_hw.sequencer.fetcher import MAX_OPEN_BURSTS
 
-QUEUE_WORDS = {Engine.LOAD: 128, Engine.MATRIX: 256, Engine.VECTOR: 128, Engine.STORE: 128}
 MAX_UNRETIRED = 15
 
 COUNTS_LAYOUT = data.ArrayLayout(Header.highest("after_load").bit_length(), len(Engine))

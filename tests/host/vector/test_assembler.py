@@ -119,6 +119,6 @@ def test_programs_and_tables_are_loaded_again_only_once_they_are_displaced(m16):
     for table, length in [(0, 20), (1, 20), (0, 20), (2, 30), (0, 20), (1, 20)]:
         vector.elementwise(rig.program, chained(TABLES[table], length), [view], view)
         expected = functools.reduce(lambda x, _, at=table: TABLES[at][x & 255], range(length), expected)
-    spaces = [command.space for _, command in rig.program.jobs[0] if isinstance(command, Load)]
+    spaces = [command.space for _, command in rig.program.jobs[0].commands if isinstance(command, Load)]
     assert (spaces.count(Space.VECTOR_TABLE), spaces.count(Space.VECTOR_PROGRAM)) == (4, 5)
     assert_exact(rig.run(view), expected)

@@ -87,7 +87,7 @@ def test_a_long_map_on_the_chip_is_cut_so_that_other_engines_can_follow_it(m64):
     x = tame(np.random.default_rng(0), shape, np.int8)
     view = rig.place(x, on_chip=True)
     vector.elementwise(rig.program, lambda x: f.maximum(x * x - x, 3), [view], view)
-    slices = [command for _, command in rig.program.jobs[0] if isinstance(command, Vector)]
+    slices = [command for _, command in rig.program.jobs[0].commands if isinstance(command, Vector)]
     assert len(slices) >= 3
     assert sum(command.beats * command.lanes for command in slices) == math.prod(shape)
     assert_exact(rig.run(view), np.maximum(x.astype(int) * x - x, 3).astype(np.int8))

@@ -84,7 +84,7 @@ def _in_blocks(
         return
     buffer = program.temporary([min(out.size, _BLOCK_SIDE**2)], dtype)
     for rows, columns in _blocks(out):
-        sums = View.packed(None, buffer.address, out[rows, columns].shape, dtype)
+        sums = View.packed(buffer.space, buffer.address, out[rows, columns].shape, dtype)
         product(rows, columns, sums)
         epilogue.apply(program, sums, bias and bias[columns], out[rows, columns])
 

@@ -4,8 +4,8 @@ import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 
-from polaris.compiler.view import Span
-from polaris.isa import Engine, Space
+from polaris.compiler.view import Memory, Span
+from polaris.isa import Engine
 
 
 class _Latest:
@@ -31,9 +31,9 @@ class HazardTracker:
 
     def __init__(self) -> None:
         self.counts = dict.fromkeys(Engine, 0)
-        self._readers: dict[Space | None, dict[Engine, _Latest]] = defaultdict(lambda: defaultdict(_Latest))
-        self._writers: dict[Space | None, dict[Engine, _Latest]] = defaultdict(lambda: defaultdict(_Latest))
-        self._users: dict[Space | None, _Latest] = defaultdict(_Latest)
+        self._readers: dict[Memory, dict[Engine, _Latest]] = defaultdict(lambda: defaultdict(_Latest))
+        self._writers: dict[Memory, dict[Engine, _Latest]] = defaultdict(lambda: defaultdict(_Latest))
+        self._users: dict[Memory, _Latest] = defaultdict(_Latest)
 
     def last_use(self, span: Span) -> int:
         """The place in the job of the latest command to touch `span`, from 1."""

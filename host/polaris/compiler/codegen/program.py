@@ -1,106 +1,131 @@
-"""A command stream under construction, with the device memory that it needs."""
+"""A command stream under construction, with the constants and the temporaries that it needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from polaris.compiler.codegen.allocator import Allocator
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.code_cache import VectorCodeCache
 from polaris.compiler.codegen.hazards import HazardTracker
 from polaris.compiler.codegen.ring import Ring
 from polaris.compiler.codegen.scratchpad import Scratchpad
-from polaris.compiler.view import Span, View
-from polaris.isa import Command, Config, Engine, Header
+from polaris.compiler.image import ALIGN_BYTES, Job
+from polaris.compiler.target import Target
+from polaris.compiler.view import ARENA, CONSTANTS, Span, View
+from polaris.isa import Command, Engine, Header, Load
+from polaris.isa.commands import COMMAND_ALIGN_BYTES
 from polaris.isa.registers import trace_entries
 
 _MAX_COMMANDS = Header.highest("after_load")
 
 
-class Job(NamedTuple):
-    """Commands in device memory: what one doorbell runs."""
+@dataclass
+class Listing:
+    """One job's commands, before they are encoded. `traced` and `gathers` are as in `Job`."""
 
-    address: int
-    size_bytes: int
+    commands: list[tuple[Header, Command]] = field(default_factory=list)
+    traced: list[int] = field(default_factory=list)
+    gathers: list[tuple[int, int]] = field(default_factory=list)
 
 
 class Program:
-    """Collects the commands that kernels emit, and touches no device.
+    """Collects the commands that kernels emit. It knows no device, so its addresses count from bases.
 
-    To run it: `link`, write the `uploads`, ring the doorbell for each job in turn, as often as wanted, and
-    at last `release`. On-chip memories keep their contents from one job to the next.
+    On-chip memories keep their contents from one job to the next, so a job may end after any command.
     """
 
-    def __init__(self, config: Config, memory: Allocator) -> None:
-        self.config = config
-        self.scratchpad = Scratchpad(config)
-        self.weights = Ring(range(config.weight_bytes))
+    def __init__(self, target: Target, planned_bytes: int = 0) -> None:
+        """`planned_bytes` at the arena's start are not for temporaries."""
+        self.target, self.config = target, target.config
+        self.scratchpad = Scratchpad(self.config)
+        self.weights = Ring(range(self.config.weight_bytes))
+        self.keeps_weights = False
+        """Whether convolutions will be met again band after band, and all their weights fit together."""
+        self.activation_table: Hashable = None
+        """The constant that the matrix engine's table was last loaded from."""
         self.code_cache = VectorCodeCache()
-        self.uploads: list[tuple[int, bytes]] = []
-        """Device addresses, and what must be there before the first run."""
-        self.jobs: list[list[tuple[Header, Command]]] = [[]]
-        self.device_bytes = 0
-        """How much device memory the program has taken."""
-        self._memory = memory
-        self._blocks: list[int] = []
-        self._constants: dict[bytes, int] = {}
+        self.jobs = [Listing()]
+        self.constants = bytearray()
+        self.arena_bytes = self._arena_top = planned_bytes
+        self.engines: dict[int, set[Engine]] = {}
+        """For each layer, those for which it has commands."""
+        self._offsets: dict[bytes, int] = {}
+        self._command_bytes = 0
         self._hazards = HazardTracker()
-        self._stamps = 0
+        self._layer: int | None = None
         self._to_stamp: int | None = None
 
     def emit(self, command: Command, *, reads: Sequence[Span] = (), writes: Sequence[Span] = ()) -> None:
         """Appends a command, which acts as if all earlier ones were done. The spans say what it touches."""
-        if self._hazards.counts[command.ENGINE] == _MAX_COMMANDS or self._stamps == trace_entries(
-            self.config
-        ):
-            self.jobs.append([])
-            self._hazards, self._stamps, self._to_stamp = HazardTracker(), 0, None
-        waits = self._hazards.add(command.ENGINE, reads, writes)
+        engine = command.ENGINE
+        if self._hazards.counts[engine] == _MAX_COMMANDS:
+            self._end_job()
+        job, waits = self.jobs[-1], self._hazards.add(engine, reads, writes)
         header = Header(
-            opcode=command.ENGINE,
+            opcode=engine,
             after_load=waits[Engine.LOAD],
             after_matrix=waits[Engine.MATRIX],
             after_vector=waits[Engine.VECTOR],
             after_store=waits[Engine.STORE],
         )
-        computed = self._to_stamp is not None and self.jobs[-1][self._to_stamp][1].ENGINE != Engine.STORE
-        if command.ENGINE != Engine.LOAD and not (command.ENGINE == Engine.STORE and computed):
-            self._to_stamp = len(self.jobs[-1])
-        self.jobs[-1].append((header, command))
+        if self._layer is not None:
+            self.engines[self._layer].add(engine)
+            computed = self._to_stamp is not None and job.commands[self._to_stamp][1].ENGINE != Engine.STORE
+            if engine != Engine.LOAD and not (engine == Engine.STORE and computed):
+                self._to_stamp = len(job.commands)
+            if isinstance(command, Load) and command.indexed:
+                job.gathers.append((self._hazards.counts[engine] - 1, self._layer))
+        job.commands.append((header, command))
+        self._command_bytes += command.size_bytes()
+        self._require_room()
 
-    def stamp(self) -> tuple[int, int] | None:
-        """Records the counters when the latest matrix or vector command retires, or else the latest store.
+    @contextmanager
+    def step(self, layer: int | None) -> Iterator[None]:
+        """For the commands of one step, or one band of it, whose temporaries are then free again.
 
-        Returns its job and trace entry, or None if there has been no such command since the last stamp.
+        They count towards `layer`: the core's trace notes when the last matrix or vector command among them
+        retires, or else the last store.
         """
-        if self._to_stamp is None:
-            return None
-        header, command = self.jobs[-1][self._to_stamp]
-        self.jobs[-1][self._to_stamp] = replace(header, stamp=self._stamps + 1), command
-        self._stamps, self._to_stamp = self._stamps + 1, None
-        return len(self.jobs) - 1, self._stamps - 1
+        if layer is not None:
+            self.engines.setdefault(layer, set())
+            traced = self.jobs[-1].traced
+            if layer not in traced and len(traced) == trace_entries(self.config):
+                self._end_job()
+        self._layer, top = layer, self._arena_top
+        try:
+            yield
+            self._stamp()
+        finally:
+            self._layer, self._to_stamp, self._arena_top = None, None, top
 
     def last_use(self, span: Span) -> int:
         """A number that is larger the later `span` was read or written."""
         return self._hazards.last_use(span)
 
     def temporary(self, shape: Sequence[int], dtype: DTypeLike) -> View:
-        """A packed array in device memory that lasts as long as the program."""
-        size_bytes = View.packed(None, 0, shape, dtype).size_bytes
-        self._blocks.append(self._memory.allocate(size_bytes))
-        self.device_bytes += size_bytes
-        return View.packed(None, self._blocks[-1], shape, dtype)
+        """A packed array in the arena, until the end of the step."""
+        view = View.packed(ARENA, round_up(self._arena_top, ALIGN_BYTES), shape, dtype)
+        self._arena_top = view.address + view.size_bytes
+        self.arena_bytes = max(self.arena_bytes, self._arena_top)
+        self._require_room()
+        return view
 
     def constant(self, array: NDArray) -> View:
         """A packed, read-only copy of `array` in device memory. Equal contents share one."""
         data = array.tobytes()
-        if data not in self._constants:
-            self._constants[data] = self.temporary(array.shape, array.dtype).address
-            self.uploads.append((self._constants[data], data))
-        return View.packed(None, self._constants[data], array.shape, array.dtype)
+        if data not in self._offsets:
+            self._offsets[data] = self._append(data)
+        return View.packed(CONSTANTS, self._offsets[data], array.shape, array.dtype)
+
+    def placed(self, x: View | NDArray) -> View:
+        """`x` on the device. Of a constant that is broadcast, only the distinct elements take memory."""
+        if isinstance(x, View):
+            return x
+        distinct = x[(*(slice(None if stride else 1) for stride in x.strides), ...)]
+        return self.constant(np.asarray(distinct)).broadcast_to(x.shape)
 
     @contextmanager
     def borrow(
@@ -108,15 +133,38 @@ class Program:
     ) -> Iterator[View]:
         """A block of the scratchpad, for the length of a `with` statement. See `Scratchpad.take`."""
         block = self.scratchpad.take(shape, dtype, apart_from=apart_from)
-        yield block
-        self.scratchpad.give_back(block)
+        try:
+            yield block
+        finally:
+            self.scratchpad.give_back(block)
 
     def link(self) -> list[Job]:
-        """Encodes the commands and adds them to `uploads`."""
-        streams = [b"".join(command.encode(header) for header, command in job) for job in self.jobs if job]
-        return [Job(self.constant(np.frombuffer(data, np.uint8)).address, len(data)) for data in streams]
+        """Encodes the commands and adds them to `constants`."""
+        jobs = []
+        for job in self.jobs:
+            if data := b"".join(command.encode(header) for header, command in job.commands):
+                extras = tuple(job.traced), tuple(job.gathers)
+                jobs.append(Job(self._append(data), len(data), len(job.commands), *extras))
+        return jobs
 
-    def release(self) -> None:
-        """Frees the program's device memory."""
-        while self._blocks:
-            self._memory.free(self._blocks.pop())
+    def _append(self, data: bytes) -> int:
+        self.constants += bytes(-len(self.constants) % COMMAND_ALIGN_BYTES) + data
+        return len(self.constants) - len(data)
+
+    def _stamp(self) -> None:
+        job = self.jobs[-1]
+        if self._to_stamp is None or self._layer is None:
+            return
+        if self._layer not in job.traced:
+            job.traced.append(self._layer)
+        header, command = job.commands[self._to_stamp]
+        job.commands[self._to_stamp] = replace(header, stamp=job.traced.index(self._layer) + 1), command
+        self._to_stamp = None
+
+    def _end_job(self) -> None:
+        self._stamp()
+        self.jobs.append(Listing())
+        self._hazards = HazardTracker()
+
+    def _require_room(self) -> None:
+        self.target.require_room(len(self.constants) + self._command_bytes + self.arena_bytes)

@@ -18,6 +18,11 @@ class Ring:
         """Where `contents` still lie, if anywhere."""
         return self._held[contents].start if contents in self._held else None
 
+    def make_way(self, size: int) -> None:
+        """Sees to it that blocks of that size in all will not write over one another."""
+        if self._next + size > self._addresses.stop:
+            self._next = self._addresses.start
+
     def take(self, size: int, contents: Hashable = None) -> int:
         """The start of the next block."""
         start = self._next if self._next + size <= self._addresses.stop else self._addresses.start

@@ -1,10 +1,11 @@
 """Moves strided arrays between device memory and the chip."""
 
 import itertools
+from typing import Any
 
 from polaris.compiler.codegen.program import Program
-from polaris.compiler.view import View, merge_axes
-from polaris.isa import Load, Store
+from polaris.compiler.view import Region, View, merge_axes
+from polaris.isa import Load, Space, Store
 
 _MAX_ROWS = Load.highest("rows")
 
@@ -32,7 +33,9 @@ def transfer(program: Program, source: View, destination: View) -> None:
 
 def _emit(program: Program, device: View, chip: View, *, store: bool) -> None:
     rows, row_bytes = chip.shape
-    fields = {
+    assert isinstance(device.space, Region) and isinstance(chip.space, Space)
+    fields: dict[str, Any] = {
+        "base": device.space.base,
         "device_address": device.address,
         "device_stride": device.strides[0] if rows > 1 else 0,
         "chip_address": chip.address,
@@ -43,5 +46,4 @@ def _emit(program: Program, device: View, chip: View, *, store: bool) -> None:
     if store:
         program.emit(Store(**fields), reads=[chip.span], writes=[device.span])
     else:
-        assert chip.space is not None
         program.emit(Load(space=chip.space, **fields), reads=[device.span], writes=[chip.span])

@@ -28,7 +28,7 @@ def apply(formula: Formula, inputs: Sequence[Node], dtype: DTypeLike, bounds: Bo
     def clipped(*values: Scalar) -> Scalar:
         result = formula(*values)
         if bounds != (None, None) and stored.kind in "iu" and stored.itemsize < 4:
-            least, most = int(np.iinfo(stored).min), int(np.iinfo(stored).max)
+            least, most = int(np.iinfo(stored.name).min), int(np.iinfo(stored.name).max)
             result = ((result - least) & (most - least)) + least
         return clip(result, bounds)
 

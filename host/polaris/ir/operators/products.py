@@ -48,7 +48,9 @@ class Weighted(Operator):
         if not floats:
             rescales = self.requantization.rescale is not None
             require(self.dtype.itemsize == (1 if rescales else 4), "sums are int32, or rescaled to a byte")
-            require(np.size(self.requantization.rescale) in (1, channels), "each channel needs one ratio")
+            require(
+                np.asarray(self.requantization.rescale).size in (1, channels), "each channel needs one ratio"
+            )
             require(self.finish is None, "only sums of floats take an expression")
 
     def _for_channels(self, indices: range) -> Requantization:

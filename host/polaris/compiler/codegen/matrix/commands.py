@@ -29,18 +29,27 @@ class _Emitter:
         self._program, self._layer = program, layer
         x, out = layer.inputs[0].data, layer.out
         input_room, output_room = share_room(program, x, out)
-        plan = tiling.choose(tiling.Problem.of(program.config, layer, input_room, output_room))
+        plan = tiling.choose(tiling.Problem.of(program, layer, input_room, output_room))
         self._packs_taps = plan.packs_taps
         self._weights = WeightLoader(program, layer, packs_taps=plan.packs_taps)
 
         size = plan.tiling
-        self._tiles = _cut(out.shape, (1, size.rows, size.columns, size.channels))
+        _, order = plan.quickest
+        tiles = list(_cut(out.shape[:3], (1, size.rows, size.columns)))
+        chunks = list(_cut(out.shape[3:], (size.channels,)))
+        self._tiles = [
+            (*tiles[tile], *chunks[chunk])
+            for runs in _cut((len(tiles), len(chunks)), order)
+            for tile, chunk in itertools.product(*runs)
+        ]
         pieces = _cut(layer.weights[0].data.shape[1:], (size.kernel_rows, size.kernel_columns, size.depth))
         self._steps = list(itertools.product(layer.terms, map(Piece._make, pieces)))
 
         self._inputs = self._outputs = None
         if not x.on_chip:
-            slots = min(input_room // plan.input_bytes, _TILES_AHEAD * plan.input_blocks)
+            is_reread = order.chunks == 1 < len(chunks) and not layer.depthwise
+            ahead = _TILES_AHEAD + (order.tiles if is_reread else 0)
+            slots = min(input_room // plan.input_bytes, ahead * plan.input_blocks)
             self._inputs = TileRing(program, plan.input_bytes, slots, apart_from=[out])
         if not out.on_chip:
             slots = min(output_room // plan.output_bytes, _TILES_AHEAD)
@@ -54,7 +63,9 @@ class _Emitter:
         if table is not None:
             words = np.repeat(table.view(np.uint8), program.config.bus_bytes)
             on_chip = View.packed(Space.ACTIVATION_TABLE, 0, words.shape, np.uint8)
-            transfer(program, program.constant(words), on_chip)
+            if (source := program.constant(words)) != program.activation_table:
+                transfer(program, source, on_chip)
+                program.activation_table = source
             self._table = [on_chip.span]
         for image, rows, columns, channels in self._tiles:
             tile = self._layer.out[image.start, _slice(rows), _slice(columns), _slice(channels)]

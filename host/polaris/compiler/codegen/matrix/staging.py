@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.ring import Ring
 from polaris.compiler.codegen.transfer import transfer

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from polaris._errors import OutOfMemoryError
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.matrix.convolution import Convolution, Filter
+from polaris.compiler.codegen.program import Program
 from polaris.compiler.view import View
 from polaris.ir.window import Window
 from polaris.isa import Config, Load, Matrix
@@ -18,7 +19,7 @@ _WEIGHT_BLOCKS = 3
 """One in use, one being loaded, and one to hide the memory's latency between the two."""
 _BURST_CYCLES = 2.3
 """The least that a row of a transfer costs: 16 reads in flight share a latency of some 36 cycles."""
-_TRAFFIC_WEIGHT = 0.04
+_TRAFFIC_WEIGHT = 0.1
 """Traffic that hides behind the array still counts a little, since many memories are slower than the bus."""
 
 
@@ -33,10 +34,21 @@ class Tiling(NamedTuple):
     depth: int
 
 
+class Order(NamedTuple):
+    """for each run of tiles:  for each run of chunks:  for each tile:  for each chunk.
+
+    A *tile* is some pixels, and a *chunk* some channels. Whatever a run covers stays on the chip meanwhile.
+    """
+
+    tiles: int
+    chunks: int
+
+
 class Problem(NamedTuple):
     """All that the choice depends on."""
 
     config: Config
+    bytes_per_cycle: float
     window: Window
     images: int
     channels: int
@@ -48,6 +60,8 @@ class Problem(NamedTuple):
     result_bytes: int
     weights_scattered: bool
     """Weights come from an array that has a row for each depth, not from a constant laid out to suit."""
+    weights_stay: bool
+    """Other bands of this layer must find its weights, so they are best kept in one block."""
     chip_strides: tuple[int, ...] | None
     """The strides of the input's rows and columns, if it is on the chip."""
     input_room: int
@@ -55,10 +69,11 @@ class Problem(NamedTuple):
     """Bytes of the scratchpad for staging. None if the output is on the chip."""
 
     @staticmethod
-    def of(config: Config, layer: Convolution, input_room: int, output_room: int) -> "Problem":
+    def of(program: Program, layer: Convolution, input_room: int, output_room: int) -> "Problem":
         x, w, out = layer.inputs[0].data, layer.weights[0].data, layer.out
         return Problem(
-            config=config,
+            config=program.config,
+            bytes_per_cycle=program.target.memory_timing.bytes_per_cycle,
             window=layer.window,
             images=out.shape[0],
             channels=out.shape[3],
@@ -69,6 +84,7 @@ class Problem(NamedTuple):
             terms=len(layer.terms),
             result_bytes=out.dtype.itemsize,
             weights_scattered=isinstance(w, View) and w.strides[0] == 1,
+            weights_stay=program.keeps_weights and not isinstance(w, View),
             chip_strides=x.strides[1:3] if x.on_chip else None,
             input_room=input_room,
             output_room=None if out.on_chip else output_room,
@@ -81,16 +97,19 @@ def choose(problem: Problem) -> "Estimate":
     side, most_pixels = problem.config.bus_bytes, problem.config.accumulator_rows
     height, width = problem.window.output
     kernels = list(_kernel_pieces(problem))
+    groupings = _even_parts(_ceil(problem.channels, side), _SIZES[0])
+    if problem.weights_stay:
+        kernels, groupings = kernels[:1], groupings[:1]
     fitting = []
     for columns in _even_parts(width, most_pixels):
-        for rows, groups in itertools.product(
-            _even_parts(height, most_pixels // columns), _even_parts(_ceil(problem.channels, side), _SIZES[0])
-        ):
+        for rows, groups in itertools.product(_even_parts(height, most_pixels // columns), groupings):
             estimates = (Estimate(problem, Tiling(rows, columns, groups * side, *piece)) for piece in kernels)
             fitting += itertools.islice((estimate for estimate in estimates if estimate.fits()), 1)
+    if not fitting and problem.weights_stay:
+        return choose(problem._replace(weights_stay=False))
     if not fitting:
         raise OutOfMemoryError("the scratchpad has no room left for a convolution's tiles")
-    return min(fitting, key=Estimate.cycles)
+    return min(fitting, key=lambda estimate: estimate.quickest[0])
 
 
 class Estimate:
@@ -102,6 +121,9 @@ class Estimate:
         self._side = problem.config.bus_bytes
         self._groups = tiling.channels // self._side
         self._channels = min(tiling.channels, problem.channels)
+        height, width = problem.window.output
+        self._tiles = problem.images * _ceil(height, tiling.rows) * _ceil(width, tiling.columns)
+        self._chunks = _ceil(problem.channels, tiling.channels)
         self._pixels = tiling.rows * tiling.columns
         self._pieces = (
             _ceil(down.kernel, tiling.kernel_rows)
@@ -132,44 +154,63 @@ class Estimate:
         offsets = [(reach - 1) * stride for reach, stride in zip(self._reach, strides, strict=True)]
         sums_stay = self._pieces * problem.terms > 1
         return (
-            _WEIGHT_BLOCKS * self._weight_words * self._side <= config.weight_bytes
+            (1 if problem.weights_stay else _WEIGHT_BLOCKS) * self._weight_words * self._side
+            <= config.weight_bytes
             and not (sums_stay and self._pixels * self._groups > config.accumulator_rows)
             and max(offsets) < 1 << config.address_bits
             and (problem.chip_strides is not None or 2 * self.input_bytes <= problem.input_room)
             and (problem.output_room is None or 2 * self.output_bytes <= problem.output_room)
         )
 
-    def cycles(self) -> float:
-        problem, tiling, side = self.problem, self.tiling, self._side
-        height, width = problem.window.output
-        tiles = problem.images * _ceil(height, tiling.rows) * _ceil(width, tiling.columns)
-        chunks = _ceil(problem.channels, tiling.channels)
-        steps = self._pieces * problem.terms
+    @functools.cached_property
+    def quickest(self) -> tuple[float, Order]:
+        """The best order of the loops, and its cycles."""
+        options = ((self._cycles(*rounds), order) for order, *rounds in self._orders())
+        return min(options, key=lambda option: option[0])
 
-        weights = self._weight_words
+    def _orders(self) -> Iterator[tuple[Order, int, int]]:
+        """Each order that is worth trying, with how often it loads all the weights, and all the input."""
+        problem, tiles, chunks = self.problem, self._tiles, self._chunks
+        room = problem.config.weight_bytes // (self._weight_words * self._side) - (not problem.weights_stay)
+        held_chunks = room // (self._pieces * problem.limbs[1])
+        is_reread = problem.chip_strides is None and not problem.depthwise
+        held_tiles = problem.input_room // (self.input_bytes * self.input_blocks + 1) if is_reread else tiles
+        yield Order(tiles, chunks), 1 if held_chunks >= chunks else tiles, 1 if held_tiles else chunks
+        if held_chunks >= chunks or not held_chunks:
+            return
+        if held_tiles > 1:
+            runs = _ceil(tiles, held_tiles - (held_tiles < tiles))
+            yield Order(_ceil(tiles, runs), 1), runs, 1
+        if 0 < held_tiles < tiles:
+            runs = _ceil(chunks, held_chunks)
+            yield Order(tiles, _ceil(chunks, runs)), 1, runs
+
+    def _cycles(self, weight_rounds: int, input_rounds: int) -> float:
+        problem, tiling, side = self.problem, self.tiling, self._side
+        tiles, chunks, steps = self._tiles, self._chunks, self._pieces * problem.terms
+
+        weights = self._moving(1, self._weight_words * side)
         if problem.weights_scattered:
             weights = self._moving(self._weight_words // self._groups, self._channels)
-        weight_blocks = chunks * self._pieces * problem.limbs[1]
-        resident = weight_blocks * self._weight_words * side + side * weights <= problem.config.weight_bytes
-        weight_loads = weight_blocks * (1 if resident else tiles)
+        weight_loads = chunks * self._pieces * problem.limbs[1] * weight_rounds
 
         block = input_loads = store = 0
         if problem.chip_strides is None:
             whole = problem.channels if problem.depthwise else problem.depth
             block = self._staging(self._block, problem.window.across.size, self._pixel_bytes, whole)
-            shared = not problem.depthwise and self.input_blocks * self.input_bytes <= problem.input_room
-            input_loads = tiles * self.input_blocks * (1 if shared else chunks)
+            input_loads = tiles * self.input_blocks * (chunks if problem.depthwise else input_rounds)
         if problem.output_room is not None:
             part, whole = (count * problem.result_bytes for count in (self._channels, problem.channels))
-            store = self._staging((tiling.rows, tiling.columns), width, part, whole)
+            store = self._staging((tiling.rows, tiling.columns), problem.window.across.outputs, part, whole)
 
-        fetching = (tiles * chunks * steps * Matrix.size_bytes() + weight_loads * Load.size_bytes()) / side
-        reading = fetching + weight_loads * weights + input_loads * block
+        command_bytes = tiles * chunks * steps * Matrix.size_bytes() + weight_loads * Load.size_bytes()
+        reading = command_bytes / problem.bytes_per_cycle + weight_loads * weights + input_loads * block
         writing = tiles * chunks * store
+        moving = reading + writing if problem.bytes_per_cycle < side else max(reading, writing)
         computing = tiles * (_ceil(problem.channels, side) * self._group_cycles() + chunks * steps)
         # An input on the chip comes from an earlier layer, behind which the first weights can load.
         ends = (weights + block if problem.chip_strides is None else 0) + store
-        return max(computing, reading, writing) + ends + _TRAFFIC_WEIGHT * (reading + writing)
+        return max(computing, moving) + ends + _TRAFFIC_WEIGHT * (reading + writing)
 
     def _group_cycles(self) -> int:
         problem, tiling, side = self.problem, self.tiling, self._side
@@ -187,7 +228,7 @@ class Estimate:
     def _staging(self, block: tuple[int, int], width: int, pixel_bytes: int, whole_bytes: int) -> float:
         """Bus cycles to move some bytes of each pixel in a block of an image, commands included."""
         rows, columns = block
-        command = Load.size_bytes() / self._side
+        command = Load.size_bytes() / self.problem.bytes_per_cycle
         if pixel_bytes < whole_bytes:
             return self._moving(rows * columns, pixel_bytes) + command * (
                 min(block) if columns < width else 1
@@ -195,7 +236,8 @@ class Estimate:
         return self._moving(rows, columns * pixel_bytes) + command
 
     def _moving(self, rows: int, row_bytes: int) -> float:
-        return rows * max(row_bytes / self._side + (row_bytes % self._side > 0), _BURST_CYCLES)
+        touched_bytes = row_bytes + (self._side if row_bytes % self._side else 0)
+        return rows * max(touched_bytes / self.problem.bytes_per_cycle, _BURST_CYCLES)
 
 
 def _kernel_pieces(problem: Problem) -> Iterator[tuple[int, int, int]]:

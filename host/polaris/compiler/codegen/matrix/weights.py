@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.matrix.convolution import Convolution, Piece
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
 from polaris.compiler.view import Span, View
-from polaris.ir.requantization import quantize_multiplier
+from polaris.ir.requantization import quantize_multipliers
 from polaris.isa import Space
 from polaris.isa.commands import PARAMETER_WORDS
 
@@ -42,20 +42,22 @@ class WeightLoader:
         strides, words, fields = self._lay_out(w, groups)
 
         size_bytes = (words + groups * PARAMETER_WORDS) * side
-        key = limb, channels, piece
-        address = ring.find((self, key))
+        key, parameters = (limb, channels, piece), self._parameters[channels.start // side :][:groups].ravel()
+        if not isinstance(w, View) and key not in self._packed:
+            self._packed[key] = self._program.constant(np.append(_in_groups(w, side), parameters))
+        # Constants are known by their contents, so that a layer's next band finds them.
+        is_constant = key in self._packed and not isinstance(self._layer.bias, View)
+        contents = self._packed[key] if is_constant else (self, key)
+        address = ring.find(contents)
         if address is None:
-            address = ring.take(size_bytes, (self, key))
+            address = ring.take(size_bytes, contents)
             block = View.packed(Space.WEIGHTS, address, [size_bytes], np.uint8)
-            parameters = self._parameters[channels.start // side :][:groups].ravel()
             if isinstance(w, View):
                 order = (1, 2, 3, 0) if w.strides[0] == 1 else (0, 1, 2, 3)
                 on_chip = View(Space.WEIGHTS, address, w.shape, strides, w.dtype)
                 transfer(self._program, w.transpose(order), on_chip.transpose(order))
                 transfer(self._program, self._program.constant(parameters), block[words * side :])
             else:
-                if key not in self._packed:
-                    self._packed[key] = self._program.constant(np.append(_in_groups(w, side), parameters))
                 transfer(self._program, self._packed[key], block)
             self._load_bias(channels, block[words * side :])
 
@@ -108,8 +110,7 @@ def _parameters(layer: Convolution, side: int) -> NDArray[np.uint8]:
     if isinstance(layer.bias, np.ndarray):
         biases[:channels] = layer.bias
     if layer.requantization.rescale is not None:
-        pairs = [quantize_multiplier(float(ratio)) for ratio in np.ravel(layer.requantization.rescale)]
-        # A left shift wraps, so one past the word leaves nothing.
-        pairs = [pair if pair[1] <= _MAX_EXPONENT else (0, 0) for pair in pairs]
-        multipliers[:channels], exponents[:channels] = zip(*pairs, strict=True)
+        fractions, powers = quantize_multipliers(np.ravel(layer.requantization.rescale))
+        fits = powers <= _MAX_EXPONENT  # A left shift wraps, so one past the word leaves nothing.
+        multipliers[:channels], exponents[:channels] = fractions * fits, powers * fits
     return np.hstack([array.reshape(-1, side).view(np.uint8) for array in (biases, multipliers, exponents)])

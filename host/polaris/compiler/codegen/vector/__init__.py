@@ -3,7 +3,7 @@
 Every kernel takes views in device memory or the scratchpad, with any strides.
 """
 
-from polaris.compiler.codegen.vector.maps import convert, copy, elementwise, iota, look_up
+from polaris.compiler.codegen.vector.maps import convert, copy, elementwise, iota, look_up, look_up_formula
 from polaris.compiler.codegen.vector.pooling import average_pool, max_pool
 from polaris.compiler.codegen.vector.products import float_convolve, float_matmul
 from polaris.compiler.codegen.vector.quantized import (
@@ -30,6 +30,7 @@ __all__ = [
     "float_matmul",
     "iota",
     "look_up",
+    "look_up_formula",
     "max_pool",
     "quantize",
     "quantized_binary",

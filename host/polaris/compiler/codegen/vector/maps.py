@@ -79,7 +79,11 @@ def copy(program: Program, x: View, out: View) -> None:
 
 def look_up(program: Program, x: View, table: NDArray[Any], out: View) -> None:
     """`out = table[x]` for bytes. The table has 256 entries, and a negative int8 counts from its end."""
-    elementwise(program, lambda byte: f.look_up(table, byte), [x], out)
+    elementwise(program, look_up_formula(table), [x], out)
+
+
+def look_up_formula(table: NDArray[Any]) -> Formula:
+    return lambda byte: f.look_up(table, byte)
 
 
 def iota(program: Program, count: int) -> View:
@@ -90,4 +94,4 @@ def iota(program: Program, count: int) -> View:
     starts = program.constant(np.arange(0, count, _IOTA_ROW, dtype=np.int32))
     numbers = program.temporary((starts.size, _IOTA_ROW), np.int32)
     elementwise(program, lambda start, step: start + step, [starts[:, None], row], numbers)
-    return View.packed(None, numbers.address, [count], np.int32)
+    return View.packed(numbers.space, numbers.address, [count], np.int32)

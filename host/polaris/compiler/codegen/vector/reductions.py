@@ -88,7 +88,8 @@ def _position(program: Program, extreme: Reduction, x: View, out: View, axes: Se
         return f.where(is_best, index, _WORD.max)
 
     shape = [count if axis in axes else 1 for axis, count in enumerate(x.shape)]
-    indices = View.packed(None, iota(program, math.prod(shape)).address, shape, np.int32)
+    numbers = iota(program, math.prod(shape))
+    indices = View.packed(numbers.space, numbers.address, shape, np.int32)
     with scratch(program, out.shape, x.dtype) as extremes:
         reduce(program, extreme, [x], extremes, axes=axes)
         beside = extremes[tuple(None if axis in axes else slice(None) for axis in range(len(x.shape)))]

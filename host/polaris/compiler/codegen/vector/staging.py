@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from numpy.typing import DTypeLike
 
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
 from polaris.compiler.view import View
@@ -41,7 +41,7 @@ class Footprint:
             full_count += (tile[axis] - 1) * (stride // units[-1])
             counts[-1] += (view.shape[axis] - 1) * (stride // units[-1])
             places[axis] = len(units) - 1, view.strides[axis] // units[-1]
-        self.block = View(None, view.span.start, tuple(counts[::-1]), tuple(units[::-1]), view.dtype)
+        self.block = View(view.space, view.span.start, tuple(counts[::-1]), tuple(units[::-1]), view.dtype)
 
         strides = [0] * len(view.shape)
         for axis, (run, step) in places.items():

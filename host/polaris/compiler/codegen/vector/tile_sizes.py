@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from polaris._errors import OutOfMemoryError
-from polaris.compiler.codegen.allocator import round_up
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector.loop_nest import COMMAND_CYCLES, MAX_COUNT, TAP_AXES
 from polaris.compiler.codegen.vector.staging import Footprint

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from polaris.compiler.codegen.allocator import Allocator
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
-from polaris.compiler.view import View
+from polaris.compiler.target import Target
+from polaris.compiler.view import ARENA, View
 from polaris.isa import CONFIGS, Space
 
 
@@ -16,7 +16,7 @@ from polaris.isa import CONFIGS, Space
 def views(draw):
     """A view, and an array of its elements' addresses."""
     shape = draw(arrays.array_shapes(max_dims=4, max_side=5))
-    view = View.packed(None, 1000, shape, np.int16)
+    view = View.packed(ARENA, 1000, shape, np.int16)
     addresses = np.arange(1000, 1000 + view.size_bytes, 2).reshape(shape)
     index = tuple(draw(st.just(slice(None)) | st.slices(count)) for count in shape)
     order = draw(st.permutations(range(len(shape))))
@@ -51,14 +51,14 @@ def test_flattening_copies_only_where_it_must(pair):
 @given(views())
 def test_a_transfer_moves_each_byte_once(pair):
     view, addresses = pair
-    program = Program(CONFIGS["m16"], Allocator(range(64), 64))
+    program = Program(Target.benchmark(CONFIGS["m16"]))
     transfer(program, view, View.packed(Space.SCRATCHPAD, 0, view.shape, view.dtype))
     moves = [
         (
             load.chip_address + row * load.chip_stride + byte,
             load.device_address + row * load.device_stride + byte,
         )
-        for _, load in program.jobs[0]
+        for _, load in program.jobs[0].commands
         for row, byte in np.ndindex(load.rows, load.row_bytes)
     ]
     assert sorted(moves) == list(enumerate(np.add.outer(addresses, [0, 1]).ravel()))

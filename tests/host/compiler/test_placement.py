@@ -23,10 +23,8 @@ def test_a_ring_finds_exactly_what_is_intact():
 def test_blocks_of_the_scratchpad_never_overlap():
     rng, scratchpad, blocks = random.Random(0), Scratchpad(CONFIG), []
     for _ in range(500):
-        size_bytes, leaving_bytes = rng.randint(1, 20_000), rng.choice([0, 8000])
-        if scratchpad.fits(size_bytes, leaving_bytes=leaving_bytes):
-            blocks.append(scratchpad.take([size_bytes], np.uint8, leaving_bytes=leaving_bytes))
-            assert scratchpad.room_bytes >= leaving_bytes
+        if (size_bytes := rng.randint(1, 20_000)) <= scratchpad.room_bytes:
+            blocks.append(scratchpad.take([size_bytes], np.uint8))
         else:
             scratchpad.give_back(blocks.pop(rng.randrange(len(blocks))))
         edges = [edge for span in sorted(block.span[1:] for block in blocks) for edge in span]

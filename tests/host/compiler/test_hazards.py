@@ -8,9 +8,9 @@ from hypothesis import given
 
 from polaris import Config, Quant, ops
 from polaris.compiler.codegen import copy
-from polaris.compiler.codegen.allocator import Allocator
 from polaris.compiler.codegen.hazards import HazardTracker
 from polaris.compiler.codegen.program import Program
+from polaris.compiler.target import Target
 from polaris.compiler.view import Span
 from polaris.isa import Engine, Header, Space
 from polaris.runtime.device import Device
@@ -56,10 +56,11 @@ def test_commands_that_share_nothing_do_not_wait():
 
 @pytest.mark.parametrize("engine", [Engine.LOAD, Engine.STORE])
 def test_the_check_sees_a_missing_wait(engine):
-    program = Program(Config.load("m16"), Allocator(range(1 << 20), 16))
+    program = Program(Target.benchmark(Config.load("m16")))
     copy.copy(program, *(program.temporary([100_000], np.int8) for _ in range(2)))
     assert hazards.find(program) == []
-    program.jobs = [[(dataclasses.replace(header, **{WAITS[engine]: 0}), c) for header, c in program.jobs[0]]]
+    (job,) = program.jobs
+    job.commands = [(dataclasses.replace(header, **{WAITS[engine]: 0}), c) for header, c in job.commands]
     assert hazards.find(program)
 
 
@@ -102,11 +103,11 @@ def test_the_kernels_commands(each_ctx, monkeypatch, count):
 
     def checked_link(program):
         assert hazards.find(program) == []
-        engines.update(command.ENGINE for job in program.jobs for _, command in job)
+        engines.update(command.ENGINE for job in program.jobs for _, command in job.commands)
         return link(program)
 
     monkeypatch.setattr(Program, "link", checked_link)
-    monkeypatch.setattr(Device, "run", lambda *args: None)
+    monkeypatch.setattr(Device, "run", lambda *args, **options: None)
     for seed in range(count):
         some_operation(each_ctx, np.random.default_rng(seed))
     assert engines == set(Engine)

@@ -1,0 +1,251 @@
+"""Finds the cheapest way to group steps into stages, by dynamic programming over the steps in order.
+
+Between two stages, all that matters to the rest is which buffers are in the scratchpad, and where. So for
+each boundary, the search keeps the few cheapest *paths* that differ in that. It extends them by each stage
+that ends at the next boundary: the step alone, or a cascade of any length and band that fits.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from polaris.compiler import placement
+from polaris.compiler.schedule import costs
+from polaris.compiler.schedule.bands import Banding
+from polaris.compiler.schedule.cascade import Cascade
+from polaris.compiler.schedule.stages import Rolling, Schedule, Stage
+from polaris.compiler.schedule.steps import Buffer, Step
+from polaris.compiler.target import Target
+
+_PATHS = 4
+"""Kept at each boundary. More found nothing better on the benchmark's models."""
+_MAX_CASCADE = 24
+"""Steps. Each layer among them needs an entry of the core's trace, of which the smallest core has 32."""
+_BANDS = (2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
+"""The numbers of bands that are tried."""
+
+_STAGING_SHARE = 0.2
+"""This much of the scratchpad stays free in one piece, for a kernel that works on tiles of its operands."""
+_SMALL_STAGING_SHARE = 0.08
+"""Likewise in a cascade, where a kernel has only a band to work on."""
+
+Judge = Callable[[float], float]
+"""Turns a stage's cost into what the search compares. Tests pass a random one, to get any legal schedule."""
+
+
+def plan(steps: Sequence[Step], target: Target, judge: Judge | None = None) -> Schedule:
+    return Schedule.of(_Search(steps, target, judge).run())
+
+
+class _Path(NamedTuple):
+    """The stages up to a boundary, the latest first, and the scratchpad as they leave it."""
+
+    cost: float
+    held: dict[Buffer, range]
+    given_back: tuple[range, ...] = ()
+    stage: Stage | None = None
+    before: "_Path | None" = None
+
+
+class _Option(NamedTuple):
+    """A stage that could follow a path, before it is known to fit."""
+
+    cost: float
+    path: _Path
+    start: int
+    kept: tuple[Buffer, ...]
+    room_bytes: int
+    """What it must leave free."""
+    cascade: Cascade | None = None
+    rolling: Sequence[tuple[Buffer, Rolling]] = ()
+    """With blocks that have their size, but no address yet."""
+
+
+class _Search:
+    def __init__(self, steps: Sequence[Step], target: Target, judge: Judge | None) -> None:
+        self._steps, self._target, self._config, self._judge = steps, target, target.config, judge
+        self._works = [costs.work_of(step, target.config) for step in steps]
+        self._first: dict[Buffer, int] = {}
+        self._last: dict[Buffer, int] = {}
+        for at, step in enumerate(steps):
+            for place in step.places():
+                self._first.setdefault(place.buffer, at)
+                self._last[place.buffer] = at
+        self._staging_bytes = int(_STAGING_SHARE * target.config.scratchpad_bytes)
+        self._crowded_before = list(itertools.accumulate(self._crowded_steps(), initial=0))
+        self._bandings: dict[tuple[int, bool], Banding | None] = {}
+        self._paths = [[_Path(0, {})]]
+
+    def run(self) -> list[Stage]:
+        for stop in range(1, len(self._steps) + 1):
+            self._paths.append(self._best([*self._alone(stop - 1), *self._cascades(stop)], stop))
+        path, stages = min(self._paths[-1], key=lambda path: path.cost), []
+        while path.stage and path.before:
+            stages.append(path.stage)
+            path = path.before
+        return stages[::-1]
+
+    def _crowded_steps(self) -> Iterator[bool]:
+        """For each step, whether the buffers that live through it are more than the scratchpad can keep."""
+        changes = [0] * (len(self._steps) + 1)
+        for buffer, first in self._first.items():
+            if not buffer.home:
+                changes[first] += buffer.size_bytes
+                changes[self._last[buffer] + 1] -= buffer.size_bytes
+        room_bytes = self._config.scratchpad_bytes - self._staging_bytes
+        return (live > room_bytes or self._judge is not None for live in itertools.accumulate(changes))
+
+    def _is_crowded(self, start: int, stop: int) -> bool:
+        return self._crowded_before[stop] > self._crowded_before[start]
+
+    def _is_contested(self, buffer: Buffer) -> bool:
+        """Whether keeping it on the chip could cost another buffer its place."""
+        return self._is_crowded(self._first[buffer], self._last[buffer] + 1)
+
+    def _keepings(self, new: Sequence[Buffer]) -> list[tuple[Buffer, ...]]:
+        """Which of a stage's new buffers might stay on the chip: none, all, or any one."""
+        small = [x for x in new if not x.home and x.size_bytes <= self._config.scratchpad_bytes]
+        sure = tuple(x for x in small if not self._is_contested(x))
+        choices = [sure, tuple(small), *((*sure, x) for x in small if x not in sure), ()]
+        return list(dict.fromkeys(choices))
+
+    def _alone(self, at: int) -> Iterator[_Option]:
+        step, work, config = self._steps[at], self._works[at], self._config
+        buffers = list(dict.fromkeys(place.buffer for place in step.places()))
+        keepings = self._keepings([buffer for buffer in buffers if self._first[buffer] == at])
+        for path, kept in itertools.product(self._paths[at], keepings):
+            on_chip = {*path.held, *kept}
+            free_bytes = config.scratchpad_bytes - sum(buffer.size_bytes for buffer in on_chip)
+            stages = work.stages_on_chip or not on_chip.issuperset(buffers)
+            room_bytes = self._staging_bytes if stages or not self._is_crowded(at, at + 1) else 0
+            if free_bytes >= room_bytes:
+                traffic = costs.traffic_alone(step, work, on_chip.__contains__, free_bytes, config)
+                yield _Option(self._cost(path, work.cycles, traffic), path, at, kept, room_bytes)
+
+    def _cost(self, path: _Path, cycles: float, traffic_bytes: float) -> float:
+        price = costs.price(cycles, traffic_bytes, self._target)
+        return path.cost + (self._judge(price) if self._judge else price)
+
+    def _banding(self, at: int, by_channels: bool) -> Banding | None:
+        if (at, by_channels) not in self._bandings:
+            self._bandings[at, by_channels] = Banding.of(self._steps[at], by_channels=by_channels)
+        return self._bandings[at, by_channels]
+
+    def _cascades(self, stop: int) -> Iterator[_Option]:
+        if not self._is_crowded(max(stop - 3, 0), stop):
+            return
+        for by_channels in (False, True):
+            if last := self._banding(stop - 1, by_channels):
+                unit = self._config.bus_bytes if last.axis == len(last.step.output.shape) - 1 else 1
+                bands = {math.ceil(last.length / count / unit) * unit for count in _BANDS}
+                for band in sorted(band for band in bands if band < last.length):
+                    options = list(self._grown(Cascade(self._config, band), stop, by_channels))
+                    if not options:  # Taller bands would need yet more room.
+                        break
+                    yield from options
+
+    def _grown(self, cascade: Cascade | None, stop: int, by_channels: bool) -> Iterator[_Option]:
+        """Options for ever longer cascades, until what rolls between the steps alone is too much."""
+        for start in reversed(range(max(stop - _MAX_CASCADE, 0), stop)):
+            output, banding = self._steps[start].output.buffer, self._banding(start, by_channels)
+            is_needed_whole = bool(output.home) or self._last[output] >= stop
+            cascade = banding and cascade and cascade.after(banding, self._works[start], is_needed_whole)
+            if not cascade:
+                return
+            inner = [
+                (buffer, self._rolling(buffer, use.line_bytes, use.width_bytes, False, False))
+                for buffer, use in cascade.uses.items()
+                if start <= self._first[buffer]
+                and self._last[buffer] < stop
+                and use.line_bytes
+                and not buffer.home
+            ]
+            if sum(len(held.block) for _, held in inner) > self._config.scratchpad_bytes:
+                return
+            if inner:
+                yield from self._options(cascade, start, inner)
+
+    def _rolling(
+        self, buffer: Buffer, line_bytes: int, width_bytes: int, loaded: bool, stored: bool
+    ) -> Rolling:
+        # With twice the room, a band can be on its way while the one before is in use.
+        width_bytes = min(max(width_bytes, 1) * (2 if loaded or stored else 1), line_bytes)
+        return Rolling(range(buffer.size_bytes // line_bytes * width_bytes), width_bytes, loaded, stored)
+
+    def _options(
+        self, cascade: Cascade, start: int, inner: list[tuple[Buffer, Rolling]]
+    ) -> Iterator[_Option]:
+        config, inside = self._config, dict(inner)
+        edges = {buffer: use for buffer, use in cascade.uses.items() if buffer not in inside}
+        cycles = cascade.cycles(inside)
+        inner_bytes = sum(len(held.block) for held in inside.values())
+        keepings = self._keepings([buffer for buffer in edges if self._first[buffer] >= start])
+        for path, kept in itertools.product(self._paths[start], keepings):
+            free_bytes = config.scratchpad_bytes - inner_bytes
+            free_bytes -= sum(buffer.size_bytes for buffer in (*path.held, *kept))
+            if free_bytes < 0:
+                continue
+            rolling, traffic, stages = list(inner), cascade.fixed_traffic_bytes, cascade.stages_on_chip
+            for buffer, use in edges.items():
+                if buffer in path.held or buffer in kept:
+                    continue
+                stored = use.written_bytes > 0
+                # A buffer that is filled partly here and partly before would have to be loaded and stored.
+                if not use.line_bytes or (stored and use.read and self._first[buffer] < start):
+                    traffic, stages = traffic + use.moved_bytes, True
+                    continue
+                held = self._rolling(buffer, use.line_bytes, use.width_bytes, not stored, stored)
+                rolling.append((buffer, held))
+                free_bytes -= len(held.block)
+                traffic += use.written_bytes or buffer.size_bytes
+            room_bytes = int(_SMALL_STAGING_SHARE * config.scratchpad_bytes) if stages else 0
+            if free_bytes >= room_bytes:
+                yield _Option(
+                    self._cost(path, cycles, traffic), path, start, kept, room_bytes, cascade, rolling
+                )
+
+    def _best(self, options: list[_Option], stop: int) -> list[_Path]:
+        """The cheapest paths that fit, and one that keeps nothing contested, from which there is a way on."""
+        paths: dict[frozenset[Buffer], _Path] = {}
+        has_way_on = False
+        for option in sorted(options, key=lambda option: option.cost):
+            held = frozenset(x for x in (*option.path.held, *option.kept) if self._last[x] >= stop)
+            is_way_on = not any(map(self._is_contested, held))
+            is_wanted = (is_way_on and not has_way_on) or (len(paths) < _PATHS and not is_way_on)
+            if is_wanted and held not in paths and (path := self._placed(option, stop)):
+                paths[held] = path
+                has_way_on |= is_way_on
+        return list(paths.values())
+
+    def _placed(self, option: _Option, stop: int) -> _Path | None:
+        """The path with that stage added, if its buffers fit among those that are there."""
+        steps, config = self._steps[option.start : stop], self._config
+        blocks, given_back = dict(option.path.held), option.path.given_back
+        sizes = [(buffer, buffer.size_bytes) for buffer in option.kept]
+        sizes += sorted(
+            ((buffer, len(held.block)) for buffer, held in option.rolling), key=lambda item: -item[1]
+        )
+        meetings = [{place.buffer for place in step.places()} for step in steps]
+        for buffer, size_bytes in sizes:
+            is_contested = self._is_contested(buffer) and buffer in option.kept
+            block = placement.find_block(
+                size_bytes,
+                placement.holes(blocks.values(), config),
+                config,
+                apart_from=[blocks[x] for met in meetings if buffer in met for x in met if x in blocks],
+                given_back=given_back,
+                leaving_bytes=option.room_bytes,
+                at_edge=is_contested,
+            )
+            if block is None:
+                return None
+            blocks[buffer] = block
+        if max(map(len, placement.holes(blocks.values(), config)), default=0) < option.room_bytes:
+            return None
+
+        rolling = {buffer: held._replace(block=blocks.pop(buffer)) for buffer, held in option.rolling}
+        stage = Stage(steps, {buffer: blocks[buffer] for buffer in option.kept}, option.cascade, rolling)
+        given_back += tuple(block for buffer, block in blocks.items() if self._last[buffer] < stop)
+        held = {buffer: block for buffer, block in blocks.items() if self._last[buffer] >= stop}
+        return _Path(option.cost, held, given_back[-8:], stage, option.path)
