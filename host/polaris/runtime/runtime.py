@@ -36,7 +36,7 @@ class Runtime:
 
     def __init__(self, device: Device) -> None:
         self.config = device.config
-        self.target = Target.benchmark(device.config)
+        self.target = Target(device.config, device.memory_timing)
         self.closed = False
         self._device = device
         self._calls: dict[bytes, Loaded] = {}  # The least recently used first.
