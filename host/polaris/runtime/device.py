@@ -148,14 +148,13 @@ class Device:
             self._needs_reset = False
             if progress:
                 progress(sum(values[register] for register in RETIRED))
+            self._in_job = False
         except BaseException:
             self._in_job = False
             # The first error says more, and the next call tries again.
             with contextlib.suppress(DeviceError):
                 self._recover()
             raise
-        finally:
-            self._in_job = False
         return Outcome(before, _stamps([values[word] for word in trace]), after)
 
     def counters(self) -> Counters:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 
 import pytest
 
@@ -89,6 +90,40 @@ def test_the_writes_of_an_interrupted_call_never_land_later(bridge, monkeypatch)
     transport.write_memory(0, memoryview(b"new"))
     wire.outward += late
     assert read(transport, 0, 6000) == b"new".ljust(6000, b"\0")
+
+
+def interrupted_at(line, action):
+    """Whether `action` got as far as that line of the driver, where it then met a `KeyboardInterrupt`."""
+    lines = itertools.count()
+
+    def trace(frame, event, argument):
+        if "transports/remote" not in frame.f_code.co_filename:
+            return None
+        if event == "line" and next(lines) == line:
+            raise KeyboardInterrupt
+        return trace
+
+    earlier = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(earlier)
+    return False
+
+
+def test_it_works_after_an_interrupt_at_any_line(bridge):
+    """The second interrupt falls into the recovery from the first."""
+    transport = connect(bridge)
+    for line in itertools.count():
+        interrupted_at(60, lambda: transport.write_memory(0, memoryview(b"old" * 600)))
+        if not interrupted_at(line, lambda: transport.write_memory(0, memoryview(b"odd" * 600))):
+            break
+        transport.write_memory(0, memoryview(data := line.to_bytes(3, "little") * 600))
+        assert read(transport, 0, len(data)) == data
+    assert line > 100
 
 
 def test_a_board_that_falls_silent_and_comes_back_still_works(bridge, monkeypatch):

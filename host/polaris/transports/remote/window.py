@@ -10,7 +10,6 @@ The requests behind a lost write reach the bridge too early. Their replies say s
 When the last request is lost, no later reply shows it. So after a silence, a bare header goes out as a probe.
 """
 
-import itertools
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -54,7 +53,7 @@ class Window:
             decode,
         )
         # A random start keeps replies that were meant for an earlier process from matching.
-        self._tags = (tag % _WORD for tag in itertools.count(secrets.randbelow(_WORD)))
+        self._tag = secrets.randbelow(_WORD)
         self._size = MAX_IN_FLIGHT
         self._pace_seconds = 0.02
         """How long a reply usually takes, from its request or from the reply before it."""
@@ -121,7 +120,7 @@ class Window:
         return bool(self._unanswered)
 
     def _send(self, request: _Request | None) -> None:
-        tag = next(self._tags)
+        tag = self._tag = (self._tag + 1) % _WORD
         self._in_flight[tag] = request
         if request is None:
             self._channel.send(self._encode(tag, 0, b""))
