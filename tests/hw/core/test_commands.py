@@ -161,7 +161,7 @@ def test_each_engine_waits_for_each_and_leaves_its_stamps(device):
 
     assert used.load_cycles + used.matrix_cycles + used.vector_cycles + used.store_cycles < used.cycles
     for engine in Engine:  # Commands that overlapped would share some of their cycles.
-        busy = rises[np.equal(order, engine), 2 + engine]
+        busy = rises[np.equal(order, engine), 2 + engine][1:]  # The first shares the bus with the fetches.
         assert busy.min() > 0.8 * busy.max()
 
 
