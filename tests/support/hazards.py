@@ -90,6 +90,9 @@ class Footprints:
         chip = grid(c.chip_address, (c.rows, c.chip_stride), (c.row_bytes, 1))
         if isinstance(c, Store):
             return [(Space.SCRATCHPAD, chip)], [(f"base {c.base}", device)]
+        if c.indexed:
+            table = c.device_address + np.arange(c.offset_limit + c.row_bytes - 1)
+            return [(f"base {c.base}", table), (Space.OFFSETS, np.arange(4 * c.rows))], [(c.space, chip)]
         if c.space == Space.VECTOR_PROGRAM:
             np.frombuffer(self._steps, np.uint8)[chip] = [self._constants[at] for at in device]
         return [(f"base {c.base}", device)], [(c.space, chip)]

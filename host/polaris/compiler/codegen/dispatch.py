@@ -35,7 +35,7 @@ def emit(program: Program, operator: op.Operator, inputs: Sequence[Operand], out
         case op.Copy():
             _copy(program, inputs[0], out)
         case op.Gather():
-            gather.gather(program, program.placed(inputs[0]), inputs[1], out, axis=operator.axis)
+            gather.gather(program, inputs[0], inputs[1], out, axis=operator.axis)
         case _:
             _on_views(program, operator, list(map(program.placed, inputs)), out)
 

@@ -1,5 +1,6 @@
 """Picks indices along one axis."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -7,20 +8,89 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polaris._errors import NotSupportedError
-from polaris.compiler.codegen import copy
+from polaris.compiler.codegen import copy, vector
 from polaris.compiler.codegen.program import Program
-from polaris.compiler.view import View
+from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.view import Region, View
+from polaris.ir.expression import formula as f
+from polaris.ir.expression.formula import Scalar
+from polaris.isa import Load, Space
+from polaris.isa.commands import indexed_rows
 
 _MAX_PERIOD = 32
+_BUFFERS = 2
+"""One is loaded while the other is stored."""
+_REFUSED_OFFSET = -1
+"""Unsigned, this is past any limit."""
 
 
-def gather(program: Program, x: View, indices: View | NDArray[Any], out: View, *, axis: int) -> None:
+def gather(
+    program: Program, x: View | NDArray[Any], indices: View | NDArray[Any], out: View, *, axis: int
+) -> None:
     """NumPy's `take(x, indices, axis)`."""
-    if isinstance(indices, View):
-        raise NotSupportedError("with indices that are computed on the device")
     order = [axis, *(other for other in range(len(x.shape)) if other != axis)]
-    _known(program, x.transpose(order), indices.astype(np.int64), out.transpose(order))
+    x, out = program.placed(x.transpose(order)), out.transpose(order)
+    if isinstance(indices, View):
+        _computed(program, _as_table(program, x), indices, out)
+    else:
+        _known(program, x, indices.astype(np.int64), out)
+
+
+def _as_table(program: Program, x: View) -> View:
+    """`x` as an indexed load needs it: in device memory, with a run of adjacent bytes for each index."""
+    if not x.on_chip and x[:1].is_packed and x.strides[0] >= 0:
+        return x
+    table = program.temporary(x.shape, x.dtype)
+    copy.copy(program, x, table)
+    return table
+
+
+def _computed(program: Program, table: View, indices: View, out: View) -> None:
+    """The vector engine turns indices into offsets, and indexed loads fetch the rows there.
+
+    The indices are tested before they are multiplied, since a product that wraps could land inside the table.
+    """
+
+    def offset(index: Scalar) -> Scalar:
+        return f.where((index >= 0) & (index < table.shape[0]), index * table.strides[0], _REFUSED_OFFSET)
+
+    offsets = program.temporary(indices.shape, np.int32)
+    vector.elementwise(program, offset, [indices], offsets)
+
+    config, most_rows = program.config, indexed_rows(program.config)
+    room_bytes = program.scratchpad.room_bytes // 2  # The rest is for a copy that must scatter the rows.
+    words = min(room_bytes // _BUFFERS, config.bank_bytes) // config.bus_bytes
+    count = min(words * config.bus_bytes // out.dtype.itemsize, out[:most_rows].size)
+    buffers = [program.scratchpad.take([count], out.dtype) for _ in range(_BUFFERS)]
+    turns = itertools.cycle(buffers)
+    for first in range(0, indices.size, most_rows):
+        batch = slice(first, first + most_rows)
+        for rows, *within in copy.tiles(out[batch].shape, count):
+            part, buffer = out[batch][(rows, *within)], next(turns)
+            is_direct = part.on_chip and part.is_packed
+            staged = part if is_direct else View.packed(buffer.space, buffer.address, part.shape, part.dtype)
+            _load_rows(program, table[(slice(None), *within)], offsets[batch][rows], staged)
+            if not is_direct:
+                copy.copy(program, staged, part)
+    program.scratchpad.give_back(*buffers)
+
+
+def _load_rows(program: Program, table: View, offsets: View, rows: View) -> None:
+    """Fills `rows`, which are packed in the scratchpad."""
+    assert isinstance(table.space, Region)
+    held = replace(offsets, space=Space.OFFSETS, address=0)
+    transfer(program, offsets, held)
+    load = Load(
+        base=table.space.base,
+        device_address=table.address,
+        chip_address=rows.address,
+        chip_stride=rows[0].size_bytes,
+        row_bytes=rows[0].size_bytes,
+        rows=offsets.size,
+        indexed=True,
+        offset_limit=(table.shape[0] - 1) * table.strides[0] + 1 if table.size else 0,
+    )
+    program.emit(load, reads=[table.span, held.span], writes=[rows.span])
 
 
 def _known(program: Program, x: View, indices: NDArray[np.int64], out: View) -> None:
