@@ -14,11 +14,13 @@ def transfer(program: Program, source: View, destination: View) -> None:
     """Copies between two views of one shape and element size, one in device memory and one on the chip.
 
     A command moves rows of adjacent bytes along one axis, the longest; other axes take a command an index.
-    Strides on the chip must not be negative.
     """
     if source.size == 0:
         return
     device, chip = (destination, source) if source.on_chip else (source, destination)
+    if min(chip.strides, default=0) < 0:  # Only device memory can be walked backwards.
+        forwards = tuple(slice(None, None, -1 if stride < 0 else 1) for stride in chip.strides)
+        device, chip = device[forwards], chip[forwards]
     device, chip = merge_axes(device.as_bytes(), chip.as_bytes())
     if (device.strides[-1:], chip.strides[-1:]) != ((1,), (1,)):
         device, chip = device.as_bytes(), chip.as_bytes()

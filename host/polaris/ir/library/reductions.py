@@ -29,6 +29,26 @@ def reduce_axes(name: str, x: Node, axes: Sequence[int], dtype: DTypeLike) -> No
     return ir.reduce(_PLAIN[name], [x], axes, dtype)
 
 
+def cumulative_sum(x: Node, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Node:
+    """Running sums, each without its own element if `exclusive`. Each round doubles how far they reach."""
+
+    def shifted(values: Node, distance: int) -> Node:
+        widths = [(distance if at == axis else 0, 0) for at in range(x.ndim)]
+        return ir.pad(values[(*before, slice(max(x.shape[axis] - distance, 0)))], widths, 0)
+
+    before = (slice(None),) * axis
+    order = (*before, slice(None, None, -1 if reverse else 1))
+    sums = shifted(x[order], 1) if exclusive and x.size else x[order]
+    for bit in range(max(x.shape[axis] - 1, 0).bit_length()):
+        sums = ir.elementwise(operator.add, [sums, shifted(sums, 1 << bit)], x.dtype)
+    return sums[order]
+
+
+def kept(reduced: Node, x: Node, axes: Sequence[int]) -> Node:
+    """A reduction of `x` with an axis of 1 for each of `axes`, so that it broadcasts against `x`."""
+    return reduced.reshape([1 if axis in axes else count for axis, count in enumerate(x.shape)])
+
+
 def iota(count: int) -> Node:
     """The int32 numbers from 0 up to `count`. A long run is computed, so that it takes few constants."""
     row = ir.constant(np.arange(min(count, _IOTA_ROW)), np.int32)
@@ -46,7 +66,6 @@ def _position(extreme: Combine, x: Node, axes: Sequence[int]) -> Node:
         return f.where(is_best, index, np.iinfo(np.int32).max)
 
     along = [count if axis in axes else 1 for axis, count in enumerate(x.shape)]
-    beside = [1 if axis in axes else count for axis, count in enumerate(x.shape)]
     indices = iota(math.prod(along)).reshape(along)
-    extremes = ir.reduce(extreme, [x], axes, x.dtype).reshape(beside)
+    extremes = kept(ir.reduce(extreme, [x], axes, x.dtype), x, axes)
     return ir.reduce(Combine.MINIMUM, [x, extremes, indices], axes, np.int32, term=candidate)
