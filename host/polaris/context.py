@@ -1,25 +1,23 @@
 """Finding devices and opening them."""
 
-import os
-from collections.abc import Sequence
 from importlib import metadata
 
 from typing_extensions import Self
 
 from polaris import _check as check
-from polaris._model import Model
 from polaris.compat.compute import ComputeCalls
 from polaris.compat.memory import MemoryCalls
 from polaris.compat.tensors import TensorCalls
+from polaris.executable.compiling import AnyModel, open_model
+from polaris.frontends.source import Cut, Shapes
 from polaris.isa import Config
 from polaris.isa.registers import ADDRESS_BITS
+from polaris.model.model import Model
 from polaris.runtime.counters import Counters
 from polaris.runtime.device import Device
 from polaris.runtime.runtime import Runtime
-from polaris.runtime.urls import open_device
+from polaris.runtime.urls import device_urls, open_device, url_of
 from polaris.transport import Transport
-
-_DEFAULT_URL = "sim:m64"
 
 
 class Context(MemoryCalls, ComputeCalls, TensorCalls):
@@ -73,22 +71,24 @@ class Context(MemoryCalls, ComputeCalls, TensorCalls):
             device.write_register(_register(addr), check.integer("value", value, 0, (1 << 32) - 1))
 
     def load_model(
-        self, model: str | os.PathLike[str] | bytes, *, outputs: Sequence[str | int] | None = None
+        self,
+        model: AnyModel,
+        *,
+        outputs: Cut | None = None,
+        shapes: Shapes | None = None,
+        signature: str | None = None,
     ) -> Model:
-        """Compiles a `.tflite` file, given as a path or its bytes, and uploads its weights and commands.
+        """Compiles a model as `polaris.compile` does, and uploads its weights and commands.
 
-        `outputs` takes names or indices of tensors, and cuts the graph there.
+        An `Executable` or a `.polaris` file for this configuration is loaded as it is. With a free axis that
+        `shapes` does not fix, each call compiles for the arrays that it is given, once for each shape.
         """
-        return Model(self._runtime, model, outputs)
+        return Model(self._runtime, open_model(model, outputs, shapes, signature))
 
 
 def create_context(devid: int | str = 0) -> Context:
     """Opens the device at a URL, such as `"sim:m64"`, or at an index that `get_devices` gave."""
-    if isinstance(devid, str):
-        return Context(open_device(devid), devid)
-    urls = _device_urls()
-    index = check.integer("devid", devid, 0, len(urls) - 1)
-    return Context(open_device(urls[index]), index)
+    return Context(open_device(url_of(devid)), devid)
 
 
 def destroy_context(ctx: Context) -> None:
@@ -103,7 +103,7 @@ def get_devices(firmware_name: str | None = None) -> list[int]:
 
     With `firmware_name`, only the devices whose configuration has that name. A board is opened to ask it.
     """
-    urls = _device_urls()
+    urls = device_urls()
     if firmware_name is None:
         return list(range(len(urls)))
     if not isinstance(firmware_name, str):
@@ -121,11 +121,6 @@ def _register(addr: int) -> int:
     if address % 4:
         raise check.refuse("addr", "a multiple of 4", addr)
     return address
-
-
-def _device_urls() -> list[str]:
-    urls = [url.strip() for url in os.environ.get("POLARIS_DEVICES", "").split(",")]
-    return [url for url in urls if url] or [_DEFAULT_URL]
 
 
 def _config_name(url: str) -> str:

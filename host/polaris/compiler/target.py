@@ -15,7 +15,10 @@ class TooLargeError(OutOfMemoryError):
             f"the model is too large for the device: it needs at least {needed_bytes:,} bytes of device "
             f"memory, and {free_bytes:,} are free"
         )
-        self.needed_bytes = needed_bytes
+        self.needed_bytes, self.free_bytes = needed_bytes, free_bytes
+
+    def __reduce__(self) -> tuple[type, tuple[int, int]]:
+        return TooLargeError, (self.needed_bytes, self.free_bytes)
 
 
 class Target(NamedTuple):

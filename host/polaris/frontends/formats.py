@@ -4,6 +4,7 @@ import importlib
 import re
 from pathlib import Path
 
+from polaris import extras
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.frontends.interface import ModelFile
 
@@ -12,7 +13,7 @@ _HEAD_BYTES = 64
 
 _FRONT_ENDS = {
     "tflite": rb"(?s).{4}TFL3",
-    "onnx": rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",  # `ir_version`, then the tag of a later field.
+    "onnx": rb"\x08[\x02-\x7f]",  # It has no identifier, but starts with the field `ir_version`.
 }
 _CONVERT = "convert it to a .tflite or an .onnx file first"
 _OTHER_FORMATS = {
@@ -37,7 +38,7 @@ def load(path: Path, also: bytes) -> bytes:
             raise InvalidError(f"{path} is a folder, not a model file; for a SavedModel, {_CONVERT}")
         with path.open("rb") as file:
             if not (head := file.read(_HEAD_BYTES)).startswith(also):
-                _front_end(head, str(path))
+                format_of(head, str(path))
                 if path.stat().st_size > MAX_FILE_BYTES:
                     raise NotSupportedError(f"{path} is too large: a model may have up to 2 GiB")
             return head + file.read()
@@ -47,11 +48,14 @@ def load(path: Path, also: bytes) -> bytes:
 
 def read(contents: bytes, name: str, folder: Path | None = None) -> ModelFile:
     """`name` is for messages, and `folder` is where the file's external data lies."""
-    front_end = importlib.import_module(f"polaris.frontends.{_front_end(contents[:_HEAD_BYTES], name)}")
-    return front_end.read(contents, name, folder)
+    if (kind := format_of(contents, name)) == "onnx":
+        extras.require("onnx")
+    return importlib.import_module(f"polaris.frontends.{kind}").read(contents, name, folder)
 
 
-def _front_end(head: bytes, name: str) -> str:
+def format_of(contents: bytes, name: str) -> str:
+    """`"tflite"` or `"onnx"`."""
+    head = contents[:_HEAD_BYTES]
     for front_end, pattern in _FRONT_ENDS.items():
         if re.match(pattern, head):
             return front_end

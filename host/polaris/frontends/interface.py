@@ -45,6 +45,8 @@ class OperatorEntry:
     """As in `Layer.index`."""
     operator: str
     outputs: tuple[TensorEntry, ...]
+    inputs: tuple[TensorEntry, ...] = ()
+    """Without the optional ones that are left out."""
 
 
 class HostTail(Protocol):

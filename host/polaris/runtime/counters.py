@@ -18,5 +18,8 @@ class Counters:
     vector_cycles: int
     store_cycles: int
 
+    def __add__(self, other: "Counters") -> "Counters":
+        return Counters(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))

@@ -85,7 +85,7 @@ class Device:
         return self._core.exchange(registers=[address])[0]
 
     def write_register(self, address: int, value: int) -> None:
-        self._refuse_within_job()
+        self.refuse_within_job()
         # The value may start or stop a job, and the next one of ours must find the core idle.
         self._needs_reset |= address in (Register.DOORBELL, Register.SOFT_RESET)
         self._bases.pop(address, None)
@@ -125,7 +125,7 @@ class Device:
         `writes` go up before the job starts, and `meanwhile` while it runs. `reads` are filled, and the first
         `stamps` entries of the trace are fetched, when it has ended.
         """
-        self._refuse_within_job()
+        self.refuse_within_job()
         self._recover()
         before = self._totals or self.counters()
         address, size_bytes = job
@@ -172,7 +172,7 @@ class Device:
         finally:
             self.transport.close()
 
-    def _refuse_within_job(self) -> None:
+    def refuse_within_job(self) -> None:
         if self._in_job:
             raise InvalidError("a progress callback cannot give the device work, since a job is running")
 

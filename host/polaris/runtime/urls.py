@@ -1,13 +1,30 @@
 """Finds the transport that a URL names."""
 
+import os
 from importlib import metadata
 from urllib.parse import unquote
 
+from polaris import _check as check
 from polaris._errors import InvalidError
 from polaris.runtime.device import Device
 from polaris.transport import Opener, without_key
 
 _GROUP = "polaris.transports"
+_DEFAULT_URL = "sim:m64"
+
+
+def device_urls() -> list[str]:
+    """The comma-separated URLs in `POLARIS_DEVICES`, or `sim:m64` alone when that is unset."""
+    urls = [url.strip() for url in os.environ.get("POLARIS_DEVICES", "").split(",")]
+    return [url for url in urls if url] or [_DEFAULT_URL]
+
+
+def url_of(devid: int | str) -> str:
+    """A URL as it is, or the one at that index in `device_urls`."""
+    if isinstance(devid, str):
+        return devid
+    urls = device_urls()
+    return urls[check.integer("devid", devid, 0, len(urls) - 1)]
 
 
 def open_device(url: str) -> Device:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from polaris import InvalidError, TensorInfo
-from polaris._model.arguments import describe, stored_form
+from polaris._model.arguments import describe
 from polaris._model.graph import Graph
+from polaris.model import stored_form
 from polaris_cli.models.images import PixelRange, default_range, read_image
 
 _DAMAGE = (

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import polaris
 from polaris import DeviceError, InvalidError, Report, extras
-from polaris.context import _device_urls
+from polaris.runtime.urls import device_urls
 from polaris_cli.models.inputs import Sample
 
 Result = tuple[list[NDArray[Any]], Report]
@@ -34,7 +34,7 @@ def open_runner(devices: Sequence[str], jobs: int | None, dask: str | None) -> A
 def _url(device: str) -> str:
     if not device.isdecimal():
         return device
-    if int(device) >= len(urls := _device_urls()):
+    if int(device) >= len(urls := device_urls()):
         raise InvalidError(f"--device {device} is past the end of POLARIS_DEVICES, which lists {len(urls)}")
     return urls[int(device)]
 

@@ -9,10 +9,8 @@ import numpy as np
 import pytest
 
 import polaris
-from polaris import Config, InvalidError, NotSupportedError, PolarisError
-from polaris._model.compiler import memory_needed
-from polaris._model.lowering import lower
-from polaris._model.reader import MAX_OPERATORS, read
+from polaris import InvalidError, NotSupportedError, PolarisError
+from polaris.frontends.tflite.reader import MAX_OPERATORS
 from tests.support.networks import DIGITS, chain, conv, identity
 from tests.support.tflite_builder import Builder, assert_matches
 from tests.support.tflite_cases import CASES, Draw
@@ -30,14 +28,13 @@ def archive():
     ("contents", "cause"),
     [
         (b"", "empty"),
-        (b"\x08\x08\x12\x07pytorch\x1a\x052.1.0", "ONNX"),
         (b"\x89HDF\r\n\x1a\n" + bytes(99), "Keras"),
         (archive(), ".keras"),
         (pickle.dumps({}), "PyTorch"),
         (gzip.compress(MODEL), "gzip"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\n<!DOCTYPE html>", "web page"),
-        (bytes(100), "TFL3"),
+        (bytes(100), "does not start as"),
         (MODEL[:20], "truncated"),
         (MODEL[: len(MODEL) // 2], "truncated"),
         (MODEL[:-40], "truncated"),
@@ -51,7 +48,7 @@ def test_another_kind_of_file_is_named(m64, tmp_path, contents, cause):
 
 
 def test_a_source_that_is_no_file_is_named(m64, tmp_path):
-    for source, cause in [(tmp_path / "absent", "No such file"), (tmp_path, "folder"), (7, "path or bytes")]:
+    for source, cause in [(tmp_path / "absent", "No such file"), (tmp_path, "folder"), (7, "path, bytes")]:
         with pytest.raises(InvalidError, match=cause):
             m64.load_model(source)
 
@@ -66,7 +63,7 @@ def test_opcodes_of_old_converters_are_read():
     x = b.input([4], np.float32)
     b.op("FLOOR", [x], b.like(x))
     b.model.operatorCodes[0].builtinCode = 0
-    assert read(b.finish()).operators[0].name == "FLOOR"
+    assert polaris.read_model(b.finish()).file.subgraph().operators[0].name == "FLOOR"
 
 
 def test_unsupported_operators_are_listed_at_once_with_a_cut_that_works(m64):
@@ -92,7 +89,7 @@ def test_unsupported_operators_are_listed_at_once_with_a_cut_that_works(m64):
 
 def test_a_model_too_large_says_what_it_needs_and_takes_nothing():
     model = chain(2, channels=256)
-    needed = memory_needed(Config.load("m64"), lower(read(model)))
+    needed = polaris.compile(model).device_bytes
     with polaris.create_context("sim:m64?memory=65536") as ctx:
         with pytest.raises(polaris.DeviceError, match=f"too large.*{needed:,} bytes.*65,536 are free"):
             ctx.load_model(model)

@@ -33,7 +33,7 @@ def test_results_come_in_order_from_every_device():
 
 @pytest.mark.parametrize(
     ("samples", "devices", "cause"),
-    [([(IMAGES,)], ["sim:m64"], "shape"), (IMAGES, ["sim:m64"], "tuple"), ([], "sim:m64", "devices")],
+    [([(IMAGES,)], ["sim:m64"], "shape"), (7, ["sim:m64"], "iterable"), ([], "sim:m64", "devices")],
 )
 def test_errors_reach_the_caller(samples, devices, cause):
     with ThreadPoolExecutor(1) as executor, pytest.raises(polaris.InvalidError, match=cause):

@@ -35,7 +35,7 @@ def test_floats_are_quantized_and_integers_are_stored(m64):
 @pytest.mark.parametrize(
     ("inputs", "cause"),
     [
-        ([np.full(4, 200, np.uint8)], "from -128 to 127, but the array holds 200"),
+        ([np.full(4, 200)], "from -128 to 127, but the array holds 200"),
         ([np.zeros(5)], r"must have the shape \(1, 4\), not \(5,\)"),
         ([np.full(4, np.nan)], "NaN"),
         ([["a"] * 4], "real numbers"),

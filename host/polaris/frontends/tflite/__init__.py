@@ -11,4 +11,4 @@ __all__ = ["Operator", "Signature", "Subgraph", "TFLiteFile", "Tensor", "read"]
 
 def read(contents: bytes, name: str = "the model", folder: Path | None = None) -> TFLiteFile:
     """`name` is for messages. A `.tflite` file stands alone, so its `folder` does not matter."""
-    return TFLiteFile(*parse(contents, name))
+    return TFLiteFile(contents, *parse(contents, name))

@@ -17,6 +17,7 @@ Cut = Sequence[str | int] | None
 
 @dataclass(frozen=True, eq=False)
 class TFLiteFile:
+    contents: bytes
     subgraphs: Sequence[Subgraph]
     signature_defs: Sequence[Signature]
     metadata: Mapping[str, bytes]

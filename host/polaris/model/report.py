@@ -1,0 +1,118 @@
+"""Where an inference's cycles went, from the core's counters."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from polaris.compiler.image import Image, Occupant
+from polaris.executable import Executable
+from polaris.isa import Config, Engine
+from polaris.runtime.counters import Counters
+from polaris.runtime.device import Outcome
+
+_NOTHING = Counters(0, 0, 0, 0, 0, 0, 0)
+_BLAMED = Engine.MATRIX, Engine.VECTOR, Engine.LOAD, Engine.STORE
+"""Of equally busy engines, the first bounds a layer."""
+
+
+@dataclass(frozen=True)
+class LayerReport:
+    """One layer's share of an inference: the counters' rise from the end of the layer before to its own.
+
+    Layers overlap, so the bytes and busy cycles include any work done meanwhile for its neighbours, such
+    as fetching the next one's weights. A layer that runs in bands, between those of others, gets their sum.
+    """
+
+    index: int
+    """The number of its first operator in the file."""
+    operator: str
+    """The file's name for it. Operators that were fused are joined by `+`."""
+    name: str
+    """The name of its output tensor."""
+    shape: tuple[int, ...]
+    macs: int
+    cycles: int
+    utilization: float
+    """Over `cycles`, and any for which the array began this layer beside an earlier one on another engine."""
+    bytes_read: int
+    bytes_written: int
+    busy_cycles: Mapping[str, int]
+    """For `load`, `matrix`, `vector` and `store`."""
+    bound: str
+    """The busiest of the engines that the layer uses, or `none` for a layer that has no commands."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """One inference. The layers' cycles add up to `cycles`."""
+
+    cycles: int
+    macs: int
+    """Multiply-accumulates of convolutions and matrix products, padding taps included."""
+    utilization: float
+    """`macs` over what the systolic array could have done in `cycles`."""
+    bytes_read: int
+    bytes_written: int
+    host_ops: list[str]
+    """What the host did: conversions for a core without float lanes, or a detector's last step."""
+    layers: list[LayerReport]
+    config: Config
+    """The core that ran it."""
+    scratchpad: list[Occupant]
+    """Where the compiler kept tensors on the chip, and during which of `layers`."""
+
+
+def measure(executable: Executable, outcomes: Sequence[Outcome]) -> Report:
+    """`outcomes` has an entry for each of the image's jobs."""
+    image, macs = executable.image, executable.macs
+    total = sum((outcome.after - outcome.before for outcome in outcomes), _NOTHING)
+    return Report(
+        cycles=total.cycles,
+        macs=macs,
+        utilization=_utilization(image.config, macs, total.cycles),
+        bytes_read=total.bytes_read,
+        bytes_written=total.bytes_written,
+        host_ops=executable.host_ops,
+        layers=list(_layers(image, outcomes)),
+        config=image.config,
+        scratchpad=list(image.occupants),
+    )
+
+
+def _utilization(config: Config, macs: int, cycles: int) -> float:
+    return macs / (cycles * config.macs) if cycles else 0.0
+
+
+def _layers(image: Image, outcomes: Sequence[Outcome]) -> Iterator[LayerReport]:
+    head_start_cycles = 0
+    for (label, macs, engines, _), rise in zip(image.layers, _rises(image, outcomes), strict=True):
+        busy = {engine.name.lower(): getattr(rise, f"{engine.name.lower()}_cycles") for engine in Engine}
+        used = [engine.name.lower() for engine in _BLAMED if engine in engines]
+        on_array = Engine.MATRIX in engines
+        working_cycles = rise.cycles + (head_start_cycles if on_array else 0)
+        yield LayerReport(
+            index=label.index,
+            operator=label.operator,
+            name=label.name,
+            shape=label.shape,
+            macs=macs,
+            cycles=rise.cycles,
+            # A cascade's first layer also begins beside its last, whose head start goes to another layer.
+            utilization=min(_utilization(image.config, macs, working_cycles), 1.0),
+            bytes_read=rise.bytes_read,
+            bytes_written=rise.bytes_written,
+            busy_cycles=busy,
+            bound=max(used, key=busy.__getitem__, default="none"),
+        )
+        head_start_cycles = 0 if on_array and rise.cycles else head_start_cycles + rise.matrix_cycles
+
+
+def _rises(image: Image, outcomes: Sequence[Outcome]) -> list[Counters]:
+    """For each layer, how far the counters rose. What follows a job's last stamp goes to its last layer."""
+    rises, last = [_NOTHING] * len(image.layers), 0
+    for job, outcome in zip(image.jobs, outcomes, strict=True):
+        for layer, stamp in zip(job.traced, outcome.stamps, strict=True):
+            rises[layer] += stamp
+        last = job.traced[-1] if job.traced else last
+        if rises:
+            rises[last] += outcome.after - outcome.before - sum(outcome.stamps, _NOTHING)
+    return rises
