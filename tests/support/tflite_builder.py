@@ -8,8 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime
 
-from polaris._model.reader import read
-from polaris_sim.golden.tflite import run_graph
+from polaris.frontends.tflite import read
+from polaris_sim.golden.tflite import Interpreter as Golden
 
 
 @dataclass
@@ -97,7 +97,7 @@ def micro(model, inputs):
 
 def by_micro(model, inputs):
     judge = micro(model, inputs)
-    return [judge.get_output(index) for index in range(len(read(model).outputs))]
+    return [judge.get_output(index) for index in range(len(read(model).subgraphs[0].outputs))]
 
 
 def by_litert(model, inputs):
@@ -110,10 +110,7 @@ def by_litert(model, inputs):
 
 
 def by_golden(model, inputs):
-    graph = read(model)
-    values = dict(zip(graph.inputs, inputs, strict=True))
-    values |= {tensor: value for _, tensor, value in run_graph(graph, values)}
-    return [values[tensor] for tensor in graph.outputs]
+    return Golden(read(model))(*inputs)
 
 
 def assert_matches(got, expected, *, exactly=False):

@@ -12,7 +12,8 @@ def wide(x: ArrayLike) -> NDArray:
 
 def wrap(x: ArrayLike) -> NDArray:
     """`x` modulo 2^32, as a signed number."""
-    return wide(wide(x).astype(np.int32))
+    x = np.asarray(x)
+    return wide(x if x.dtype == np.int32 else wide(x).astype(np.int32))
 
 
 def saturate(x: ArrayLike) -> NDArray:
@@ -36,21 +37,20 @@ def quantize_multiplier(ratio: ArrayLike) -> tuple[NDArray, NDArray]:
 
 def doubling_high_mul(x: ArrayLike, multiplier: ArrayLike) -> NDArray:
     """The rounded high half of twice the product. Ties go up."""
-    return saturate(wide(x) * wide(multiplier) + (1 << 30) >> 31)
+    return np.minimum((wide(x) * wide(multiplier) + (1 << 30)) >> 31, INT32_MAX)
 
 
 def rounding_shift(x: ArrayLike, bits: ArrayLike) -> NDArray:
     """A rounding right shift. Ties go away from zero."""
     x, bits = wide(x), wide(bits)
-    return np.sign(x) * (np.abs(x) + (1 << bits >> 1) >> bits)
+    return np.sign(x) * ((np.abs(x) + (1 << bits >> 1)) >> bits)
 
 
 def scale_by(x: ArrayLike, multiplier: ArrayLike, exponent: ArrayLike) -> NDArray:
     """`x` times a ratio that is already split."""
     exponent = wide(exponent)
-    return rounding_shift(
-        doubling_high_mul(wrap(wide(x) << np.maximum(exponent, 0)), multiplier), np.maximum(-exponent, 0)
-    )
+    shifted = wrap(wide(x) << np.maximum(exponent, 0)) if (exponent > 0).any() else wrap(x)
+    return rounding_shift(doubling_high_mul(shifted, multiplier), np.maximum(-exponent, 0))
 
 
 def scale(x: ArrayLike, ratio: ArrayLike) -> NDArray:

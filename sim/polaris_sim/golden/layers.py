@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import ThreadpoolController
 
 from polaris_sim.golden.fixed_point import quantize_multiplier, scale, scale_by, wide
 from polaris_sim.golden.quantized import Clamp, Quantized, centred, scale_of, store
 
 Pair = int | tuple[int, int]
 Padding = str | int | tuple[tuple[int, int], tuple[int, int]]
+
+_THREADS = ThreadpoolController()
 
 
 def _pair(value: Pair) -> tuple[int, int]:
@@ -24,7 +27,26 @@ def _pair(value: Pair) -> tuple[int, int]:
 
 def _widened(x: ArrayLike) -> NDArray:
     x = np.asarray(x)
-    return x.astype(np.float64 if x.dtype.kind == "f" else np.int64)
+    return x.astype(np.float64 if x.dtype.kind == "f" else np.int64, copy=False)
+
+
+def _summable(a: NDArray, b: NDArray, terms: int) -> tuple[NDArray, NDArray]:
+    """Both in the quickest type that holds a sum of so many products. For integers, it holds them exactly."""
+    if "f" in (a.dtype.kind, b.dtype.kind):
+        return a, b
+    bound = terms * _largest(a) * _largest(b)
+    dtype = np.float32 if bound <= 1 << 24 else np.float64 if bound <= 1 << 53 else np.int64
+    return a.astype(dtype), b.astype(dtype)
+
+
+def _product(a: NDArray, b: NDArray) -> NDArray:
+    """On one thread: when other processes are busy, more threads make it several times slower."""
+    with _THREADS.limit(limits=1):
+        return np.asarray(a @ b)
+
+
+def _largest(x: NDArray) -> int:
+    return max(int(x.max(initial=0)), -int(x.min(initial=0)))
 
 
 def _finish(sums: NDArray, bias: ArrayLike | None) -> NDArray:
@@ -67,13 +89,20 @@ def conv_sums(
 ) -> NDArray:
     """A convolution of plain numbers. The options are those of `ops.conv2d`."""
     x, w = _widened(x), _widened(w)
-    channels, height, width, depth = w.shape
-    filters = w.reshape(groups, channels // groups, height * width, depth)
-    sums: Any = 0
-    for tap, pixels in enumerate(_taps(x, (height, width), stride, padding, dilation)):
-        grouped = pixels.reshape(*pixels.shape[:3], groups, depth)
-        sums = sums + np.einsum("nhwgi,goi->nhwgo", grouped, filters[:, :, tap])
-    return _finish(sums.reshape(*sums.shape[:3], channels), bias)
+    (channels, height, width, depth), dtype = w.shape, np.result_type(x, w)
+    x, w = _summable(x, w, height * width * depth)
+    taps = [
+        pixels.reshape(*pixels.shape[:3], groups, depth)
+        for pixels in _taps(x, (height, width), stride, padding, dilation)
+    ]
+    shape = (*taps[0].shape[:3], channels)
+    filters = w.reshape(groups, channels // groups, height * width * depth)
+    if depth == 1:
+        sums: Any = sum(pixels * filters[:, :, tap] for tap, pixels in enumerate(taps))
+    else:
+        windows = np.concatenate(taps, -1).reshape(-1, groups, height * width * depth)
+        sums = _product(windows.swapaxes(0, 1), filters.swapaxes(1, 2)).swapaxes(0, 1)
+    return _finish(sums.reshape(shape).astype(dtype), bias)
 
 
 def transpose_conv_sums(
@@ -88,13 +117,15 @@ def transpose_conv_sums(
     shape = x.shape[0], reach[0] + w.shape[1] + height, reach[1] + w.shape[2] + width, w.shape[0]
     sums = np.zeros(shape, x.dtype)
     for row, column in np.ndindex(w.shape[1:3]):
-        sums[:, row : row + reach[0] : down, column : column + reach[1] : across] += x @ w[:, row, column].T
+        products = _product(*_summable(x, w[:, row, column].T, x.shape[3])).astype(x.dtype)
+        sums[:, row : row + reach[0] : down, column : column + reach[1] : across] += products
     return _finish(sums[:, top : top + height, left : left + width], bias)
 
 
 def matmul_sums(a: ArrayLike, b: ArrayLike, bias: ArrayLike | None = None) -> NDArray:
     """`a @ b + bias` on plain numbers."""
-    return _finish(np.asarray(_widened(a) @ _widened(b)), bias)
+    a, b = _widened(a), _widened(b)
+    return _finish(_product(*_summable(a, b, a.shape[-1])).astype(np.result_type(a, b)), bias)
 
 
 def rescale_sums(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polaris._errors import InvalidError, NotSupportedError
-from polaris.frontends.interface import TensorInfo, Translation
+from polaris._errors import InvalidError
+from polaris.frontends.interface import OperatorEntry, TensorEntry, TensorInfo, Translation, UnsupportedError
 from polaris.frontends.tflite.refusal import explain
 from polaris.frontends.tflite.subgraph import Signature, Subgraph, Tensor
 from polaris.frontends.tflite.translator import Translator
@@ -44,18 +44,23 @@ class TFLiteFile:
         free = any(None in info.shape for info in self.inputs(signature))
         return [_describe(x, names, free=free) for x in self.subgraph(signature, cut).outputs]
 
-    def translator(self, signature: str | None, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translator:
-        """A translation that has gone as far as it can, with what it found of each operator."""
+    def operators(self, signature: str | None = None, cut: Cut = None) -> Sequence[OperatorEntry]:
+        free = any(None in info.shape for info in self.inputs(signature))
+
+        def entries(tensors: Sequence[Tensor | None]) -> tuple[TensorEntry, ...]:
+            return tuple(TensorEntry(x.index, _describe(x, {}, free=free), x.type_name) for x in tensors if x)
+
+        operators = self.subgraph(signature, cut).operators
+        return [OperatorEntry(op.index, op.name, entries(op.outputs), entries(op.inputs)) for op in operators]
+
+    def translate(self, signature: str | None, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translation:
         subgraph = self.subgraph(signature, cut)
         given = [
             _shape(x, info, shapes) for x, info in zip(subgraph.inputs, self.inputs(signature), strict=True)
         ]
-        return Translator(self.subgraphs, subgraph, given)
-
-    def translate(self, signature: str | None, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translation:
-        translator = self.translator(signature, cut, shapes)
-        if translator.refused:
-            raise NotSupportedError(explain(self.subgraph(signature, cut), translator.refused))
+        translator = Translator(self.subgraphs, subgraph, given)
+        if refused := translator.refused:
+            raise UnsupportedError(explain(subgraph, refused), {op.index: why for op, why in refused.items()})
         graph = translator.graph()
         inputs, outputs = (
             tuple(replace(info, shape=node.shape) for info, node in zip(infos, nodes, strict=True))

@@ -2,27 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
+from polaris.frontends.refusal import refusal_text
 from polaris.frontends.tflite.subgraph import Operator, Subgraph, Tensor
-
-_MAX_LISTED = 8
 
 
 def explain(subgraph: Subgraph, reasons: Mapping[Operator, str]) -> str:
     """Lists every such operator, and the cut that avoids them."""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for op, reason in reasons.items():
-        groups.setdefault((op.name, reason), []).append(str(op.index))
-    lines = ["the model has operators that Polaris does not support:"]
-    for (name, reason), indices in groups.items():
-        listed = ", ".join(indices[:_MAX_LISTED]) + (", ..." if len(indices) > _MAX_LISTED else "")
-        noun = "operators" if len(indices) > 1 else "operator"
-        lines.append(f"  {name} {reason}".rstrip() + f" ({noun} {listed})")
-    if cut := _supported_outputs(subgraph, reasons):
-        flags = " ".join(f"--cut {index}" for index in cut)
-        lines.append(f"To run the part before them, cut the graph: outputs={cut} in load_model, or {flags}")
-    else:
-        lines.append("No operator comes before them, so cutting the graph with outputs=[...] cannot help.")
-    return "\n".join(lines)
+    refused = [(op.index, op.name, reason) for op, reason in reasons.items()]
+    return refusal_text(refused, _supported_outputs(subgraph, reasons))
 
 
 def _supported_outputs(subgraph: Subgraph, refused: Collection[Operator]) -> list[int]:

@@ -6,7 +6,7 @@ Each operator's rule works out its geometry, and leaves the arithmetic to the *s
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,8 @@ from polaris.frontends.tflite.checks import fused_bounds, fused_clamp
 from polaris.ir import Node, Requantization, Window
 from polaris.ir.library import plain
 
-
-class Sums(Protocol):
-    """`ir.product` or `ir.convolution`, with the layer's geometry filled in."""
-
-    def __call__(self, x: Node, w: Node, bias: Node | None, dtype: Any, **options: Any) -> Node: ...
+Sums = Callable[..., Node]
+"""`ir.product` or `ir.convolution`, with the layer's geometry filled in."""
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polaris._model.graph import Operator
+from polaris.frontends.tflite import Operator
 from polaris_sim.golden.fixed_point import round_half_away
+from polaris_sim.golden.tflite.registry import models
 
 
 def _reshape(op: Operator, x: NDArray, shape: NDArray | None = None) -> NDArray:
     stated = op.outputs[0].shape
-    if math.prod(stated) == x.size and (shape is None or not op.outputs[0].dynamic):
+    if math.prod(stated) == x.size and (shape is None or not getattr(op.outputs[0], "free_axes", None)):
         return x.reshape(stated)
-    return x.reshape(np.ravel(op.options["new_shape"] if shape is None else shape))
+    return x.reshape(shape if shape is not None and shape.ndim == 1 else op.options["new_shape"])
 
 
 def _squeeze(op: Operator, x: NDArray) -> NDArray:
-    axes = op.options.get("squeeze_dims")
-    return x.squeeze(tuple(set(axes % x.ndim)) if isinstance(axes, np.ndarray) and axes.size else None)
+    axes = np.ravel(op.options.get("squeeze_dims", []))
+    return x.squeeze(tuple(set(axes % x.ndim)) if axes.size else None)
 
 
 def _slice(_: Operator, x: NDArray, begin: NDArray, size: NDArray) -> NDArray:
@@ -48,12 +49,12 @@ def _split_v(_: Operator, x: NDArray, sizes: NDArray, axis: NDArray) -> list[NDA
 def _concatenation(op: Operator, *parts: NDArray) -> NDArray:
     out, rescaled = op.outputs[0], []
     for tensor, x in zip(op.inputs, parts, strict=True):
-        if out.dtype == np.uint8 and out.is_quantized and tensor.quant != out.quant:
+        if out.dtype == np.uint8 and out.is_quantized and tensor and x.size and tensor.quant != out.quant:
             ratio = tensor.scales[0] * (1 / out.scales[0])
             steps = x.astype(np.float32) * ratio + np.float32(-tensor.zero_points[0]) * ratio
             x = np.clip(round_half_away(steps) + out.zero_points[0], 0, 255)
         rescaled.append(x)
-    return np.concatenate(rescaled, op.options.get("axis", 0))
+    return np.concatenate([x for x in rescaled if x.size] or rescaled, op.options.get("axis", 0))
 
 
 def _pad(op: Operator, x: NDArray, widths: NDArray, value: NDArray | None = None) -> NDArray:
@@ -115,3 +116,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
         x, tuple(axes.flat), keepdims=op.options.get("keep_dims", False)
     ),
 }
+
+for _name, _function in OPERATORS.items():
+    models(_name)(_function)
