@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from polaris import _check as check
-from polaris._errors import InvalidError
+from polaris._errors import InvalidError, NotSupportedError
 from polaris._quant import Quant
 from polaris.compiler.image import Image, PlannedLayer
 from polaris.executable import container, manifest
+from polaris.executable.c_export import c_files
 from polaris.executable.layout import Layout
 from polaris.files import write_all
 from polaris.frontends.interface import HostTail, TensorInfo
+from polaris.frontends.refusal import cut_advice
 from polaris.frontends.source import Source
 from polaris.isa import Config
 from polaris.isa.registers import VERSION
@@ -119,6 +121,48 @@ class Executable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes its `.polaris` file, whole or not at all."""
         write_all({_path("path", path): self.to_bytes()})
+
+    def save_c(self, folder: str | os.PathLike[str], name: str) -> list[Path]:
+        """Writes the model and the C runtime into `folder`, and returns the files, the model's header first.
+
+        The model's C name, and that of its files, is `model_` and then `name` made into an identifier.
+        """
+        if not isinstance(name, str):
+            raise check.refuse("name", "text", name)
+        if self.host_ops:
+            raise NotSupportedError(
+                f"the C runtime computes nothing on the host, and on {self.config.name} this model needs "
+                f"{', '.join(dict.fromkeys(self.host_ops))} there. {self._without_host_ops()}"
+            )
+        target = _path("folder", folder)
+        texts = c_files(self.image, self.inputs, self.outputs, name)
+        try:
+            target.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidError(f"cannot make the folder {target}: {error.strerror}") from error
+        write_all({target / file: text.encode() for file, text in texts.items()})
+        return [target / file for file in texts]
+
+    def _without_host_ops(self) -> str:
+        if any(slot.conversion for slot in self.image.inputs):
+            return (
+                "No --cut avoids the conversion of a float input: convert the model with integer inputs, "
+                "or compile it for a core with float lanes, such as m64"
+            )
+        return f"To end before that, cut the graph: {cut_advice(self._device_outputs())}"
+
+    def _device_outputs(self) -> list[str | int]:
+        """The tensors that the core itself gives."""
+        operators = self.source.operators()
+        entries = [tensor for op in operators for tensor in op.outputs]
+        ends = self.tail.cut if self.tail else self.source.cut or [info.name for info in self.outputs]
+        cut = list(ends)
+        for at, (end, slot) in enumerate(zip(ends, self.image.outputs, strict=False)):
+            names = {end} if self.tail else {end, *self.outputs[at].aliases}
+            tensor = next((x for x in entries if names & {x.index, x.info.name}), None)
+            if slot.conversion and tensor:
+                cut[at] = next(op.inputs[0].index for op in operators if tensor in op.outputs)
+        return cut
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Executable, (self.source, self.compiled)
