@@ -13,7 +13,6 @@ class Allocation:
     """A block of device memory, given back by `free`."""
 
     def __init__(self, runtime: Runtime, size_bytes: int) -> None:
-        self.live = False
         self.runtime = runtime
         self.size_bytes = size_bytes
         self.address = runtime.allocate(size_bytes)
@@ -28,8 +27,9 @@ class Allocation:
 class Storage(Allocation):
     """A tensor's memory, given back when the last view of it and the last pointer into it have gone."""
 
-    def __del__(self) -> None:
-        self.free()
+    def __init__(self, runtime: Runtime, size_bytes: int) -> None:
+        super().__init__(runtime, size_bytes)
+        runtime.free_with(self, self.address)
 
 
 @dataclass(frozen=True, repr=False)

@@ -84,7 +84,7 @@ class Instance:
         self._lock = threading.Lock()
         self._handle = ctypes.c_void_p()
         _call(library, "open_model", ctypes.byref(self._handle), *arguments)
-        self._close = weakref.finalize(self, _call, library, "close_model", self._handle)
+        self._close = weakref.finalize(self, _close, library, self._handle, os.getpid())
 
     def call(self, name: str, *arguments: Any, results: int = 0) -> list[int]:
         """Calls an exported function, whose last `results` parameters point to integers that it sets."""
@@ -100,6 +100,11 @@ class Instance:
             self._close()
 
 
+def _close(library: ctypes.CDLL, handle: ctypes.c_void_p, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # A forked child would write the buffered part of the trace a second time.
+        _call(library, "close_model", handle)
+
+
 def _call(library: ctypes.CDLL, name: str, *arguments: Any) -> None:
     function = getattr(library, name)
     function.restype = ctypes.c_char_p
@@ -113,5 +118,6 @@ def _to_c(value: Any) -> Any:
     if isinstance(value, float):
         return ctypes.c_double(value)
     if isinstance(value, memoryview):
-        return np.frombuffer(value, np.uint8).ctypes
+        # Given an array, ctypes would run Python code for this, and turn a Ctrl-C there into `ArgumentError`.
+        return ctypes.c_void_p(np.frombuffer(value, np.uint8).ctypes.data)
     return value

@@ -54,7 +54,8 @@ class Device:
         self.memory = Allocator(transport.memory, _ALIGN_BYTES)
         self.memory_timing = transport.memory_timing or MemoryTiming.benchmark(self.config)
         self.lock = threading.RLock()
-        self._core = RestartGuard(transport)
+        self.closed = False
+        self._guard = RestartGuard(transport)
         self._window: dict[int, int] = {
             Register.WINDOW_FIRST: transport.memory.start,
             Register.WINDOW_LAST: transport.memory.stop - 1,
@@ -165,16 +166,28 @@ class Device:
         return _stamps(self._core.exchange(registers=self._trace_words(entries)))
 
     def close(self) -> None:
+        if self.closed:
+            return
         try:
             self._in_job = False
             with contextlib.suppress(DeviceError):
                 self._recover()
         finally:
+            self.closed = True
             self.transport.close()
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise InvalidError("the context is closed")
 
     def refuse_within_job(self) -> None:
         if self._in_job:
             raise InvalidError("a progress callback cannot give the device work, since a job is running")
+
+    @property
+    def _core(self) -> RestartGuard:
+        self.require_open()  # Another thread may have closed it while this one waited for the lock.
+        return self._guard
 
     def _trace_words(self, stamps: int) -> range:
         size_bytes = 4 * STAMP_WORDS * min(stamps, trace_entries(self.config))

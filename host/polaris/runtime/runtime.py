@@ -2,15 +2,17 @@
 
 import gc
 import pickle
+import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from polaris import ir
-from polaris._errors import InvalidError, OutOfMemoryError
+from polaris._errors import OutOfMemoryError
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.pipeline import Target, compile_in_place
 from polaris.compiler.view import View
+from polaris.runtime.access import Access
 from polaris.runtime.device import Device
 from polaris.runtime.operands import relocate, views_in, with_views
 
@@ -28,36 +30,19 @@ class Loaded(NamedTuple):
     arena_bytes: int
 
 
-class Runtime:
+class Runtime(Access):
     """Allocates device memory, and runs small graphs on tensors that are there.
 
     `with runtime as device:` keeps other threads out, and raises `InvalidError` once the context is closed.
     """
 
     def __init__(self, device: Device) -> None:
+        super().__init__(device)
         self.config = device.config
         self.target = Target(device.config, device.memory_timing)
-        self.closed = False
-        self._device = device
         self._calls: dict[bytes, Loaded] = {}  # The least recently used first.
-        self._unreferenced: deque[int] = deque()
-
-    def __enter__(self) -> Device:
-        self._device.lock.acquire()
-        if self.closed:
-            self._device.lock.release()
-            raise InvalidError("the context is closed")
-        return self._device
-
-    def __exit__(self, *exception: object) -> None:
-        self._device.lock.release()
-
-    def close(self) -> None:
-        with self._device.lock:
-            if not self.closed:
-                self.closed = True
-                self._calls.clear()
-                self._device.close()
+        self._unreferenced: deque[int | weakref.ref[Any]] = deque()
+        self._owned: dict[weakref.ref[Any], int] = {}
 
     def allocate(self, size_bytes: int) -> int:
         with self as device:
@@ -70,8 +55,12 @@ class Runtime:
                 return device.memory.allocate(size_bytes)
 
     def free(self, address: int) -> None:
-        """Gives a block back before the next allocation. A finalizer may call this at any moment."""
+        """Gives a block back before the next allocation."""
         self._unreferenced.append(address)
+
+    def free_with(self, owner: object, address: int) -> None:
+        """Frees a block when `owner` has gone. No Python code runs then, which could swallow a Ctrl-C."""
+        self._owned[weakref.ref(owner, self._unreferenced.append)] = address
 
     def trim(self) -> None:
         """Frees all device memory that nothing needs, compiled calls included."""
@@ -146,7 +135,8 @@ class Runtime:
 
     def _collect(self) -> None:
         while self._unreferenced:
-            self._device.memory.free(self._unreferenced.popleft())
+            block = self._unreferenced.popleft()
+            self._device.memory.free(block if isinstance(block, int) else self._owned.pop(block))
 
 
 def _layout(view: View) -> str:
