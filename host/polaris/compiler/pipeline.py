@@ -15,6 +15,7 @@ from polaris.compiler.passes.padding import fold_padding
 from polaris.compiler.passes.signs import skip_sign_flips
 from polaris.compiler.passes.tables import fuse_tables, tabulate
 from polaris.compiler.schedule.layout import lay_out
+from polaris.compiler.schedule.narrow import fill_array
 from polaris.compiler.schedule.printer import memory_lines, schedule_lines
 from polaris.compiler.schedule.search import Judge, plan
 from polaris.compiler.schedule.stages import Schedule
@@ -93,4 +94,4 @@ def _scheduled(
     states: Mapping[State, View],
     judge: Judge | None,
 ) -> Schedule:
-    return plan(lay_out(graph, inputs, outputs, states), target, judge)
+    return plan(fill_array(lay_out(graph, inputs, outputs, states), target), target, judge)

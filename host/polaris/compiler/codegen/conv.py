@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from polaris.compiler.codegen import copy, vector
 from polaris.compiler.codegen.matrix import commands
-from polaris.compiler.codegen.matrix.convolution import Convolution, Limb, Operand
+from polaris.compiler.codegen.matrix.convolution import TURN, Convolution, Limb, Operand
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.view import View
 from polaris.ir.expression import formula
@@ -16,7 +16,6 @@ from polaris.ir.requantization import Requantization
 from polaris.ir.window import Window, WindowAxis
 
 _Array = TypeVar("_Array", bound=Operand)
-_SWAP_AXES = (0, 2, 1, 3)
 
 
 def convolve(
@@ -43,8 +42,10 @@ def convolve(
         copy.copy(program, packed, out)
         return
 
-    if window.across == WindowAxis(1, stride=window.across.stride):  # Taps share passes only along a row.
-        x, w, out = x.transpose(_SWAP_AXES), w.transpose(_SWAP_AXES), out.transpose(_SWAP_AXES)
+    is_one_column = window.across == WindowAxis(1, stride=window.across.stride)
+    rows_adjoin = window.across.kernel == 1 < window.down.kernel and x.strides[1] == x[0, 0, 0].size_bytes
+    if is_one_column or rows_adjoin:  # Taps share passes only along a row.
+        x, w, out = x.transpose(TURN), w.transpose(TURN), out.transpose(TURN)
         window = Window(window.across, window.down)
     depthwise = groups > 1 and groups == x.shape[3] == out.shape[3]
     if not depthwise and isinstance(w, np.ndarray):

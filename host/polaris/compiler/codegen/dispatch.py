@@ -12,6 +12,7 @@ from polaris.compiler.codegen.matrix.convolution import Operand
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector import tiler
 from polaris.compiler.codegen.vector.task import Operands, Task, unchanged
+from polaris.compiler.schedule.steps import Unfold
 from polaris.compiler.view import View
 from polaris.ir import operators as op
 
@@ -56,6 +57,8 @@ def _on_views(program: Program, operator: op.Operator, inputs: list[View], out: 
             vector.quantized_softmax(program, x, out, scale=scale)
         case op.Padding(widths, value):
             copy.pad(program, x, out, [before for before, _ in widths], value)
+        case Unfold(across, zero):
+            copy.unfold(program, x, out, across, zero)
         case _:
             raise AssertionError(f"{type(operator).__name__} should have gone before code generation")
 

@@ -30,7 +30,7 @@ class RollingBuffer:
 
         count, width = buffer.size_bytes // use.line_bytes, plan.width_bytes
         # Waits go by whole spans, so bands that lay side by side in each line would wait for one another.
-        in_halves = count > 1 and width >= 2 * use.width_bytes and not np.any(use.highs[:-1] > use.lows[1:])
+        in_halves = count > 1 and width >= 2 * use.width_bytes
         shape = (2, count, width // 2) if in_halves else (1, count, width)
         self._halves = View.packed(self.block.space, self.block.address, shape, np.uint8)
         self._turn = 0

@@ -23,8 +23,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polaris.compiler.schedule.bands import NEVER, Banding, Rounds, Sweep
-from polaris.compiler.schedule.costs import Work, touched_bytes
+from polaris.compiler.schedule.costs import Work, cycles_in_bands, touched_bytes
 from polaris.compiler.schedule.steps import Buffer, Place
+from polaris.ir.operators import Weighted
 from polaris.isa import Config, Matrix
 
 _EARLY_ROUNDS = 48
@@ -34,6 +35,7 @@ _BAND_CYCLES = 60
 """An engine waits for the band before to retire, and then fills its own pipeline."""
 _BAND_BYTES = 2 * Matrix.size_bytes()
 """The commands that cutting off one more band adds, on average."""
+_TABLE_WORDS = 256
 
 
 class Use(NamedTuple):
@@ -51,15 +53,21 @@ class Use(NamedTuple):
     """The most of a line that is in use at once."""
     moved_bytes: int
     """The traffic, if it lies in device memory and does not roll."""
-    read: bool = False
     written_bytes: int = 0
+    read_by_vector: bool = False
     read_by_array: bool = False
+    changes_engines: bool = False
+    """Whether the array writes it and the vector engine reads it, or the other way round."""
     slid_bytes: int = 0
     """The bytes of a line that one round leaves for the next, summed over the rounds."""
     cycles_after: float = 0
     """The array's work for the steps after its last reader."""
     array_span_cycles: float = 0
     """The array's work for the steps from its writer to its last reader."""
+
+    @property
+    def read(self) -> bool:
+        return self.read_by_array or self.read_by_vector
 
 
 class Member(NamedTuple):
@@ -79,6 +87,12 @@ class Cascade:
     uses: dict[Buffer, Use] = field(default_factory=dict)
     array_cycles: float = 0
     vector_cycles: float = 0
+    head_cycles: float = 0
+    """One band of the steps before the array's first, for which it must wait."""
+    tail_cycles: float = 0
+    """Likewise after its last."""
+    table_bands: tuple[int, ...] = ()
+    """The bands of each step that needs the activation table."""
     constant_bytes: float = 0
     """Commands, and the constants that are read once."""
     shared_weight_bytes: int = 0
@@ -97,11 +111,19 @@ class Cascade:
     def fixed_traffic_bytes(self) -> float:
         """All traffic but that of the buffers."""
         reloaded_bytes = 0 if self.keeps_weights else self.reloaded_weight_bytes
-        return self.constant_bytes + self.shared_weight_bytes + reloaded_bytes
+        table_bytes = self._table_loads * _TABLE_WORDS * self.config.bus_bytes
+        return self.constant_bytes + self.shared_weight_bytes + reloaded_bytes + table_bytes
+
+    @property
+    def _table_loads(self) -> int:
+        """The array has one activation table, so steps that take turns load theirs again for each band."""
+        return sum(self.table_bands) - len(self.table_bands) if len(self.table_bands) > 1 else 0
 
     def cycles(self, inner: Collection[Buffer]) -> float:
         """How long the engines take, if those are the buffers that roll between the steps."""
-        sliding = exposed = 0.0
+        sliding, exposed = 0.0, self._table_loads * (_TABLE_WORDS + 2.0 * _BAND_CYCLES)
+        if self.array_cycles:
+            exposed += self.head_cycles + self.tail_cycles
         for buffer in inner:
             use = self.uses[buffer]
             cycles = use.slid_bytes * (buffer.size_bytes // (use.line_bytes or 1)) / self.config.bus_bytes
@@ -118,14 +140,17 @@ class Cascade:
         stops = self._stops(banding, is_needed_whole)
         if stops is None:
             return None
-        step, bands = banding.step, int(np.count_nonzero(np.diff(stops))) + int(stops[0] > 0)
+        step, heights = banding.step, np.diff(stops, prepend=0)
+        bands, tallest = int(np.count_nonzero(heights)), int(heights.max())
         whole = sum(
             size for size, reach in zip(work.constant_bytes, banding.reaches, strict=False) if not reach
         )
         once = sum(work.constant_bytes) - whole
-        cycles = work.cycles + bands * _BAND_CYCLES
-        if step.on_array and banding.axis < len(step.output.shape) - 1:
-            cycles *= max(self.config.bus_bytes * bands / work.pixels, 1)  # A pass takes at least that long.
+        cycles = (
+            cycles_in_bands(step, work, banding.axis, max(tallest, 1), self.config) + bands * _BAND_CYCLES
+        )
+        band_cycles = 0 if step.on_array else cycles / max(bands, 1)
+        has_table = isinstance(step.operator, Weighted) and step.operator.requantization.table is not None
         shared = whole if step.on_array else 0
         array_cycles = self.array_cycles + (cycles if step.on_array else 0)
 
@@ -137,9 +162,17 @@ class Cascade:
                 moved_bytes = touched_bytes(x) * (1 if reach else bands)
                 use = _use(sweep, done, stops, moved_bytes)
                 if at == len(step.inputs):
-                    use = use._replace(written_bytes=moved_bytes, needs=np.zeros_like(stops))
+                    later = uses.get(x.buffer, use)
+                    changes = later.read_by_vector if step.on_array else later.read_by_array
+                    use = use._replace(
+                        written_bytes=moved_bytes, needs=np.zeros_like(stops), changes_engines=changes
+                    )
                 else:
-                    use = use._replace(read=True, read_by_array=step.on_array, cycles_after=self.array_cycles)
+                    use = use._replace(
+                        read_by_array=step.on_array,
+                        read_by_vector=not step.on_array,
+                        cycles_after=self.array_cycles,
+                    )
                 uses[x.buffer] = _both(uses[x.buffer], use, array_cycles) if x.buffer in uses else use
 
         return replace(
@@ -148,6 +181,9 @@ class Cascade:
             uses=uses,
             array_cycles=array_cycles,
             vector_cycles=self.vector_cycles + (0 if step.on_array else cycles),
+            head_cycles=0 if step.on_array else self.head_cycles + band_cycles,
+            tail_cycles=self.tail_cycles + (0 if self.array_cycles else band_cycles),
+            table_bands=(*self.table_bands, bands) if has_table else self.table_bands,
             constant_bytes=self.constant_bytes + once + bands * (_BAND_BYTES + whole - shared),
             shared_weight_bytes=self.shared_weight_bytes + shared,
             reloaded_weight_bytes=self.reloaded_weight_bytes + shared * (bands - 1),
@@ -166,7 +202,8 @@ class Cascade:
             return None
 
         stops = sweep.covering(use.needs)
-        if use.read_by_array and not banding.step.on_array:
+        is_one_line = sweep.line_bytes == banding.step.output.buffer.size_bytes
+        if use.read_by_array and not banding.step.on_array and is_one_line:
             # The vector engine keeps one round ahead, so that the array need not wait for it.
             stops = np.concatenate((stops[1:], stops[-1:]))
         # The head start is spread over early rounds, or the first band would be the tallest by far.
@@ -196,9 +233,10 @@ def _both(first: Use, second: Use, array_cycles: float) -> Use:
         np.maximum(first.needs, second.needs),
         int((highs - lows).max()),
         first.moved_bytes + second.moved_bytes,
-        first.read or second.read,
         first.written_bytes + second.written_bytes,
+        first.read_by_vector or second.read_by_vector,
         first.read_by_array or second.read_by_array,
+        first.changes_engines or second.changes_engines,
         int(np.maximum(highs[:-1] - lows[1:], 0).sum()),
         first.cycles_after,
         array_cycles - first.cycles_after,

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polaris.compiler.schedule.steps import Buffer, Place, Step
+from polaris.compiler.schedule.depthwise import group_cycles, strips_for
+from polaris.compiler.schedule.steps import Buffer, Place, Step, Unfold
 from polaris.compiler.target import Target
+from polaris.ir import Window
 from polaris.ir.operators import Convolution, Copy, Elementwise, Pooling, Reduction, Softmax, Table, Weighted
 from polaris.isa import Config
 from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.vector import sweep_cycles
 
 TRAFFIC_WEIGHT = 0.5
 """What a cycle of traffic counts as even while it hides behind the array. Queues are short, so it never
@@ -44,21 +47,60 @@ def work_of(step: Step, config: Config) -> Work:
     constant_bytes = [0 if isinstance(x, Place) else _distinct_bytes(x) for x in step.inputs]
     pixels = step.output.view.size // channels
     if not step.on_array:
-        is_simple = isinstance(step.operator, Elementwise | Table | Copy) and not any(constant_bytes)
+        is_simple = isinstance(step.operator, Elementwise | Table | Copy | Unfold) and not any(constant_bytes)
         return Work(_vector_cycles(step, config), pixels, tuple(constant_bytes), not is_simple)
 
     x, w = step.inputs[:2]
-    passes = math.ceil(step.macs / step.output.view.size / side)
-    if isinstance(step.operator, Convolution) and step.operator.groups == channels > 1:
-        down, across = step.operator.window
-        passes = down.kernel * min(across.stride, across.kernel)
-    groups = math.ceil(channels / side)
-    draining = max(side // config.requantizer_lanes, step.output.dtype.itemsize)
-    cycles = groups * max(pixels, side) * max(passes * x.dtype.itemsize * w.dtype.itemsize, draining)
+    groups, window = math.ceil(channels / side), _depthwise_window(step)
+    passing = shape[0] * group_cycles(window, config) if window else max(pixels, side) * _passes(step, side)
+    draining = pixels * max(side // config.requantizer_lanes, step.output.dtype.itemsize)
+    cycles = groups * max(passing * x.dtype.itemsize * w.dtype.itemsize, draining)
     if not isinstance(w, Place):
-        constant_bytes[1] = groups * side * (math.ceil(constant_bytes[1] / channels) + PARAMETER_WORDS)
+        words = math.ceil(constant_bytes[1] / channels) + PARAMETER_WORDS
+        if strips := window and strips_for(window, config):
+            words += strips.passes.kernel * strips.taps + PARAMETER_WORDS
+        constant_bytes[1] = groups * side * words
     is_simple = x.dtype.itemsize == 1 and not any(isinstance(other, Place) for other in step.inputs[1:])
     return Work(cycles, pixels, (*constant_bytes[:2], *[0] * len(step.inputs[2:])), not is_simple)
+
+
+def cycles_in_bands(step: Step, work: Work, axis: int, band: int, config: Config) -> float:
+    """What a step takes if it is cut along `axis`, that many indices at a time."""
+    shape = step.output.shape
+    bands = shape[axis] / band
+    if isinstance(step.operator, Pooling | Reduction):  # A sum takes a term every few cycles at best.
+        beats = step.output.view.size / bands / config.vector_lanes
+        return work.cycles * max(sweep_cycles(floating=False, accumulates=True) / beats, 1)
+    if not step.on_array or axis == len(shape) - 1:
+        return work.cycles
+    if axis == 1 and (window := _depthwise_window(step)):
+        return (
+            work.cycles
+            * bands
+            * group_cycles(window.band(0, range(band)), config)
+            / group_cycles(window, config)
+        )
+    return work.cycles * max(config.bus_bytes * bands / work.pixels, 1)  # A pass takes N cycles at least.
+
+
+def _depthwise_window(step: Step) -> Window | None:
+    operator = step.operator
+    if (
+        isinstance(operator, Convolution)
+        and operator.groups == step.output.shape[3] == step.inputs[0].shape[3] > 1
+    ):
+        down, across = operator.window
+        return Window(across, down) if across.size == 1 else operator.window
+    return None
+
+
+def _passes(step: Step, side: int) -> int:
+    """For one group of channels. Only taps that are adjacent in memory share a pass."""
+    x, taps = step.inputs[0], step.macs // step.output.view.size
+    runs = 1
+    if isinstance(step.operator, Convolution) and isinstance(x, Place) and step.operator.groups == 1:
+        runs = 1 if x.view.strides[1] == x.view[0, 0, 0].size_bytes else step.operator.window.down.kernel
+    return runs * math.ceil(taps / runs / side)
 
 
 def _distinct_bytes(array: np.ndarray) -> int:
@@ -76,6 +118,10 @@ def _vector_cycles(step: Step, config: Config) -> float:
             return results * math.ceil(len(list(operator.expression.terms())) * _STEPS_PER_TERM) / lanes
         case Table():
             return results / lanes
+        case Unfold():
+            row_bytes = step.output.shape[-1]
+            element_bytes = math.gcd(row_bytes, 4)
+            return results / row_bytes * math.ceil(row_bytes / min(lanes * element_bytes, config.bus_bytes))
         case Weighted():
             return step.macs / lanes
         case Pooling():

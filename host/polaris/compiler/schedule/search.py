@@ -13,7 +13,7 @@ from typing import NamedTuple
 from polaris.compiler import placement
 from polaris.compiler.schedule import costs
 from polaris.compiler.schedule.bands import Banding
-from polaris.compiler.schedule.cascade import Cascade
+from polaris.compiler.schedule.cascade import Cascade, Use
 from polaris.compiler.schedule.stages import Rolling, Schedule, Stage
 from polaris.compiler.schedule.steps import Buffer, Step
 from polaris.compiler.target import Target
@@ -24,6 +24,10 @@ _MAX_CASCADE = 24
 """Steps. Each layer among them needs an entry of the core's trace, of which the smallest core has 32."""
 _BANDS = (2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
 """The numbers of bands that are tried."""
+
+_MAX_HIDING_CASCADE, _MAX_HIDING_BANDS = 8, 10
+"""Steps and bands, where everything fits on the chip and a cascade can only hide vector work."""
+_WORTH_HIDING_CYCLES = 600
 
 _STAGING_SHARE = 0.2
 """This much of the scratchpad stays free in one piece, for a kernel that works on tiles of its operands."""
@@ -133,28 +137,39 @@ class _Search:
         return self._bandings[at, by_channels]
 
     def _cascades(self, stop: int) -> Iterator[_Option]:
+        starts, counts = range(max(stop - _MAX_CASCADE, 0), stop), _BANDS
         if not self._is_crowded(max(stop - 3, 0), stop):
-            return
-        for by_channels in (False, True):
+            starts, counts = self._hiding_starts(stop), [n for n in _BANDS if n <= _MAX_HIDING_BANDS]
+        for by_channels in (False, True) if starts else ():
             if last := self._banding(stop - 1, by_channels):
                 unit = self._config.bus_bytes if last.axis == len(last.step.output.shape) - 1 else 1
-                bands = {math.ceil(last.length / count / unit) * unit for count in _BANDS}
+                bands = {math.ceil(last.length / count / unit) * unit for count in counts}
                 for band in sorted(band for band in bands if band < last.length):
-                    options = list(self._grown(Cascade(self._config, band), stop, by_channels))
+                    options = list(self._grown(Cascade(self._config, band), starts, by_channels))
                     if not options:  # Taller bands would need yet more room.
                         break
                     yield from options
 
-    def _grown(self, cascade: Cascade | None, stop: int, by_channels: bool) -> Iterator[_Option]:
+    def _hiding_starts(self, stop: int) -> range:
+        """The steps from which a cascade up to `stop` could hide vector work behind the array."""
+        near = range(max(stop - _MAX_HIDING_CASCADE, 0), stop)
+        on_array = [at for at in near if self._steps[at].on_array]
+        starts = range(on_array[-2] if len(on_array) > 1 else near.start, stop)
+        vector_cycles = sum(self._works[at].cycles for at in starts if at not in on_array)
+        return starts if on_array and vector_cycles >= _WORTH_HIDING_CYCLES else range(0)
+
+    def _grown(self, cascade: Cascade | None, starts: range, by_channels: bool) -> Iterator[_Option]:
         """Options for ever longer cascades, until what rolls between the steps alone is too much."""
-        for start in reversed(range(max(stop - _MAX_CASCADE, 0), stop)):
+        stop = starts.stop
+        for start in reversed(starts):
             output, banding = self._steps[start].output.buffer, self._banding(start, by_channels)
             is_needed_whole = bool(output.home) or self._last[output] >= stop
             cascade = banding and cascade and cascade.after(banding, self._works[start], is_needed_whole)
             if not cascade:
                 return
+            is_roomy = not self._is_crowded(start, stop)
             inner = [
-                (buffer, self._rolling(buffer, use.line_bytes, use.width_bytes, False, False))
+                (buffer, _rolling(buffer, use, is_roomy=is_roomy))
                 for buffer, use in cascade.uses.items()
                 if start <= self._first[buffer]
                 and self._last[buffer] < stop
@@ -165,13 +180,6 @@ class _Search:
                 return
             if inner:
                 yield from self._options(cascade, start, inner)
-
-    def _rolling(
-        self, buffer: Buffer, line_bytes: int, width_bytes: int, loaded: bool, stored: bool
-    ) -> Rolling:
-        # With twice the room, a band can be on its way while the one before is in use.
-        width_bytes = min(max(width_bytes, 1) * (2 if loaded or stored else 1), line_bytes)
-        return Rolling(range(buffer.size_bytes // line_bytes * width_bytes), width_bytes, loaded, stored)
 
     def _options(
         self, cascade: Cascade, start: int, inner: list[tuple[Buffer, Rolling]]
@@ -195,7 +203,7 @@ class _Search:
                 if not use.line_bytes or (stored and use.read and self._first[buffer] < start):
                     traffic, stages = traffic + use.moved_bytes, True
                     continue
-                held = self._rolling(buffer, use.line_bytes, use.width_bytes, not stored, stored)
+                held = _rolling(buffer, use, loaded=not stored, stored=stored)
                 rolling.append((buffer, held))
                 free_bytes -= len(held.block)
                 traffic += use.written_bytes or buffer.size_bytes
@@ -249,3 +257,18 @@ class _Search:
         given_back += tuple(block for buffer, block in blocks.items() if self._last[buffer] < stop)
         held = {buffer: block for buffer, block in blocks.items() if self._last[buffer] >= stop}
         return _Path(option.cost, held, given_back[-8:], stage, option.path)
+
+
+def _rolling(
+    buffer: Buffer, use: Use, *, loaded: bool = False, stored: bool = False, is_roomy: bool = False
+) -> Rolling:
+    assert use.line_bytes
+    lines, width_bytes = buffer.size_bytes // use.line_bytes, max(use.width_bytes, 1)
+    if is_roomy and lines == 1:
+        width_bytes = use.line_bytes
+    # With twice the room, one engine can fill a band while another uses the one before. A vector step that
+    # keeps a round ahead has that room already.
+    if loaded or stored or (use.changes_engines and (use.read_by_vector or lines > 1)):
+        width_bytes *= 2
+    width_bytes = min(width_bytes, use.line_bytes)
+    return Rolling(range(lines * width_bytes), width_bytes, loaded, stored)

@@ -1,6 +1,6 @@
 """What a schedule is made of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris.compiler.view import View
-from polaris.ir import Layer
+from polaris.ir import Layer, WindowAxis
 from polaris.ir.operators import Operator, Weighted
+from polaris.ir.operators.base import Reaches, Shape, same_index
 
 
 @dataclass(eq=False)
@@ -41,6 +42,20 @@ class Place(NamedTuple):
 
 Operand = Place | NDArray[Any]
 """An array on the device, or a constant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unfold(Operator):
+    """Gives each place of a window along the rows of NHWC images a pixel, which holds all that it covers.
+
+    No graph has one: `narrow` makes them. Padding is the stored value `zero`.
+    """
+
+    across: WindowAxis
+    zero: int
+
+    def reaches(self, axis: int, inputs: Sequence[Shape], result: Shape) -> Reaches | None:
+        return [same_index(axis, inputs[0])] if axis < 2 else None
 
 
 @dataclass(frozen=True, eq=False)

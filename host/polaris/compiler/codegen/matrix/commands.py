@@ -2,26 +2,24 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
-
-from polaris.compiler.codegen.matrix import tiling
-from polaris.compiler.codegen.matrix.convolution import Convolution, Filter, Piece
+from polaris.compiler.codegen.matrix import fields, strips, tiling
+from polaris.compiler.codegen.matrix.convolution import Convolution, Piece
 from polaris.compiler.codegen.matrix.staging import TileRing, share_room
-from polaris.compiler.codegen.matrix.weights import WeightLoader
+from polaris.compiler.codegen.matrix.weights import WeightLoader, load_table
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
+from polaris.compiler.schedule.depthwise import Filter
 from polaris.compiler.view import View
 from polaris.ir.window import WindowAxis
-from polaris.isa import Config, Matrix, Result, Space, Start
+from polaris.isa import Matrix, Result, Start
 
 _TILES_AHEAD = 4
 
 
 def emit(program: Program, layer: Convolution) -> None:
     """For each tile of pixels and each chunk of channels, a command for each term and piece of the kernel."""
-    _Emitter(program, layer).run()
+    _Emitter(program, strips.emit_most(program, layer)).run()
 
 
 class _Emitter:
@@ -56,17 +54,10 @@ class _Emitter:
             self._outputs = TileRing(
                 program, plan.output_bytes, slots, [self._inputs.block if self._inputs else x]
             )
-        self._table = []
+        self._table = load_table(program, layer.requantization.table)
 
     def run(self) -> None:
-        program, table = self._program, self._layer.requantization.table
-        if table is not None:
-            words = np.repeat(table.view(np.uint8), program.config.bus_bytes)
-            on_chip = View.packed(Space.ACTIVATION_TABLE, 0, words.shape, np.uint8)
-            if (source := program.constant(words)) != program.activation_table:
-                transfer(program, source, on_chip)
-                program.activation_table = source
-            self._table = [on_chip.span]
+        program = self._program
         for image, rows, columns, channels in self._tiles:
             tile = self._layer.out[image.start, _slice(rows), _slice(columns), _slice(channels)]
             results = self._outputs.slot_for(tile) if self._outputs else tile
@@ -89,68 +80,32 @@ class _Emitter:
 
             last = step == len(self._steps)
             command = Matrix(
-                input_address=block.address,
                 rows=len(rows),
                 columns=len(columns),
                 channels=len(channels),
-                **_walk_down(block, down),
-                **self._walk_across(block, across, self._program.config),
+                **fields.walk_down(block, down),
+                **fields.walk_across(block, across) | self._taps(block, across),
+                depthwise=layer.depthwise,
                 **weights.fields,
-                input_signed=x.data.dtype.kind == "i",
-                input_zero=x.zero,
-                weight_signed=w.data.dtype.kind == "i",
-                weight_zero=w.zero,
+                **fields.encodings(x, w),
                 start=_start(previous, sum(term)),
-                **self._finish(results if last else None),
+                **(fields.finish(results, layer.requantization) if last else {"result": Result.KEEP}),
             )
             reads = [block.span, weights.span, *self._table]
             self._program.emit(command, reads=reads, writes=[results.span] if last else [])
             previous = sum(term)
 
-    def _walk_across(self, block: View, across: WindowAxis, config: Config) -> dict[str, Any]:
-        _, width, depth = block.shape
-        pixel = block.strides[1]
-        fields = {
-            "column_start": -across.before * pixel if block.size else 0,
-            "column_limit": (width - 1) * pixel + depth if block.size else 0,
-            "column_stride": across.stride * pixel if across.outputs > 1 else 0,
-            "depthwise": self._layer.depthwise,
-        }
+    def _taps(self, block: View, across: WindowAxis) -> fields.Fields:
+        """How a row of the kernel is shared among passes."""
+        depth, pixel = block.shape[2], block.strides[1]
         if self._packs_taps:
-            return fields | {"depth": across.kernel * depth}
-        if self._layer.depthwise and (fir := Filter.along(across, config)):
-            return fields | {
-                "column_stride": across.dilation * pixel,
-                "depth": across.kernel,
-                **fir._asdict(),
-            }
-        return fields | {
+            return {"depth": across.kernel * depth}
+        if self._layer.depthwise and (fir := Filter.along(across, self._program.config)):
+            return {"column_stride": across.dilation * pixel, "depth": across.kernel, **fir._asdict()}
+        return {
             "kernel_columns": across.kernel,
             "kernel_column_stride": across.dilation * pixel if across.kernel > 1 else 0,
             "depth": 1 if self._layer.depthwise else depth,
-        }
-
-    def _finish(self, results: View | None) -> dict[str, Any]:
-        if results is None:
-            return {"result": Result.KEEP}
-        requantization = self._layer.requantization
-        row_stride, column_stride, _ = (
-            s if n > 1 else 0 for n, s in zip(results.shape, results.strides, strict=True)
-        )
-        place = {
-            "output_address": results.address,
-            "output_row_stride": row_stride,
-            "output_column_stride": column_stride,
-        }
-        if results.dtype.itemsize == 4:
-            return place | {"result": Result.WORDS}
-        low, high = requantization.clamp or (np.iinfo(results.dtype).min, np.iinfo(results.dtype).max)
-        result = Result.BYTES if requantization.table is None else Result.TABLE
-        return place | {
-            "result": result,
-            "output_zero": requantization.output_zero,
-            "output_low": low,
-            "output_high": high,
         }
 
 
@@ -159,17 +114,6 @@ def _start(previous_place: int | None, place: int) -> Start:
     if previous_place is None:
         return Start.ZERO
     return Start.PREVIOUS if previous_place == place else Start.SHIFTED
-
-
-def _walk_down(block: View, down: WindowAxis) -> dict[str, Any]:
-    row = block.strides[0] if block.size else 0
-    return {
-        "row_start": -down.before * row,
-        "row_limit": (down.size - 1) * row + 1 if block.size else 0,
-        "row_stride": down.stride * row if down.outputs > 1 else 0,
-        "kernel_rows": down.kernel,
-        "kernel_row_stride": down.dilation * row if down.kernel > 1 else 0,
-    }
 
 
 def _cut(shape: tuple[int, ...], steps: tuple[int, ...]) -> Iterator[tuple[range, ...]]:

@@ -1,17 +1,19 @@
 """A convolution in the form that the matrix engine takes, and the parts that it is cut into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
 from polaris.compiler.view import View
 from polaris.ir.requantization import Requantization
-from polaris.ir.window import Window, WindowAxis
-from polaris.isa import Config, Matrix
+from polaris.ir.window import Window
 
 Operand = View | NDArray[Any]
 """An array on the device, or a constant."""
+
+TURN = (0, 2, 1, 3)
+"""Exchanges the rows and columns of images, or of filters."""
 
 _Array = TypeVar("_Array", covariant=True)
 
@@ -61,19 +63,22 @@ class Convolution:
         x = self.inputs[0].data
         return self.window.across.dilation == 1 and (not x.on_chip or x.strides[2] == self.depth)
 
+    def turned(self) -> "Convolution":
+        """With rows and columns exchanged."""
+        return replace(
+            self,
+            inputs=[Limb(data.transpose(TURN), zero) for data, zero in self.inputs],
+            weights=[Limb(data.transpose(TURN), zero) for data, zero in self.weights],
+            out=self.out.transpose(TURN),
+            window=Window(self.window.across, self.window.down),
+        )
 
-class Filter(NamedTuple):
-    """How a depthwise pass runs along a row as an FIR filter. See `isa.Matrix`."""
-
-    hop: int
-    tail: int
-
-    @staticmethod
-    def along(across: WindowAxis, config: Config) -> "Filter | None":
-        """None if a pass for each tap is as quick, or the only way."""
-        hop, rest = divmod(across.stride, across.dilation)
-        if rest or not hop < across.kernel <= min(config.bus_bytes, Matrix.highest("hop")):
-            return None
-        # Taps in the padding at a row's end can share their cycles with those at the next row's start.
-        shared = min(across.before, across.after) // across.dilation
-        return Filter(hop, across.kernel - min(max(shared, 0), across.kernel - 1))
+    def band(self, rows: range) -> "Convolution":
+        """What gives just those rows of the result."""
+        taken, down = self.window.down.part(rows, range(self.window.down.kernel))
+        return replace(
+            self,
+            inputs=[Limb(data[:, taken], zero) for data, zero in self.inputs],
+            out=self.out[:, rows.start : rows.stop],
+            window=Window(down, self.window.across),
+        )

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from polaris._errors import OutOfMemoryError
 from polaris.compiler.allocator import round_up
-from polaris.compiler.codegen.matrix.convolution import Convolution, Filter
+from polaris.compiler.codegen.matrix.convolution import Convolution
 from polaris.compiler.codegen.program import Program
+from polaris.compiler.schedule.depthwise import Filter
 from polaris.compiler.view import View
 from polaris.ir.window import Window
 from polaris.isa import Config, Load, Matrix
 from polaris.isa.commands import PARAMETER_WORDS
 
 _SIZES = (512, 384, 256, 192, 128, 96, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1)
-_WEIGHT_BLOCKS = 3
+WEIGHT_BLOCKS = 3
 """One in use, one being loaded, and one to hide the memory's latency between the two."""
 _BURST_CYCLES = 2.3
 """The least that a row of a transfer costs: 16 reads in flight share a latency of some 36 cycles."""
@@ -154,7 +155,7 @@ class Estimate:
         offsets = [(reach - 1) * stride for reach, stride in zip(self._reach, strides, strict=True)]
         sums_stay = self._pieces * problem.terms > 1
         return (
-            (1 if problem.weights_stay else _WEIGHT_BLOCKS) * self._weight_words * self._side
+            (1 if problem.weights_stay else WEIGHT_BLOCKS) * self._weight_words * self._side
             <= config.weight_bytes
             and not (sums_stay and self._pixels * self._groups > config.accumulator_rows)
             and max(offsets) < 1 << config.address_bits

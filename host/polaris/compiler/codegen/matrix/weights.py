@@ -1,4 +1,4 @@
-"""Brings weights and channel parameters into the weight buffer."""
+"""Brings the matrix engine its weights, channel parameters and activation table."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -94,6 +94,18 @@ class WeightLoader:
         rows = replace(bias, shape=(whole, side), strides=(side * bias.strides[0], bias.strides[0]))
         transfer(self._program, rows, slots[:whole])
         transfer(self._program, bias[whole * side :], slots[whole, : len(channels) % side])
+
+
+def load_table(program: Program, table: NDArray[Any] | None) -> list[Span]:
+    """Loads an activation table, unless it is still there, and says what a command that uses it reads."""
+    if table is None:
+        return []
+    words = np.repeat(table.view(np.uint8), program.config.bus_bytes)
+    on_chip = View.packed(Space.ACTIVATION_TABLE, 0, words.shape, np.uint8)
+    if (source := program.constant(words)) != program.activation_table:
+        transfer(program, source, on_chip)
+        program.activation_table = source
+    return [on_chip.span]
 
 
 def _in_groups(w: NDArray[Any], side: int) -> NDArray[np.uint8]:

@@ -1,0 +1,142 @@
+"""The ways in which a depthwise layer can pass through the array, and what each takes.
+
+A column of the array is an FIR filter of N taps, and a row of the kernel fills only a few of them. But in a
+*strip* six pixels wide, swept row after row, the pixel below is just six taps further on. So 16 cells hold
+all of a 3 x 3 kernel, and one pass gives four results for six reads, where three would take twelve:
+
+    cell     0 1 2 3 4 5 6 7 8 9 10 11 12 13 14
+    weight   a b c . . . d e f .  .  .  g  h  i
+
+A command writes a result for each row that it reads, so its last rows are *waste*: their windows reach past
+its end. The next command writes over them, and the last rows of all are computed a kernel row at a time.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from polaris.ir.window import Window, WindowAxis
+from polaris.isa import Config, Matrix
+from polaris.isa.commands import PARAMETER_WORDS
+
+_LEAST_GAIN = 0.1
+"""The share of the cycles that strips must save, to be worth their larger weights and their commands."""
+
+
+class Filter(NamedTuple):
+    """How a depthwise pass runs along a row as an FIR filter. See `isa.Matrix`."""
+
+    hop: int
+    tail: int
+
+    @staticmethod
+    def along(across: WindowAxis, config: Config) -> "Filter | None":
+        """None if a pass for each tap is as quick, or the only way."""
+        hop, rest = divmod(across.stride, across.dilation)
+        if rest or not hop < across.kernel <= min(config.bus_bytes, Matrix.highest("hop")):
+            return None
+        # Taps in the padding at a row's end can share their cycles with those at the next row's start.
+        shared = min(across.before, across.after) // across.dilation
+        return Filter(hop, across.kernel - min(max(shared, 0), across.kernel - 1))
+
+
+class Strips(NamedTuple):
+    """Strips that run down an image."""
+
+    window: Window
+    turned: bool
+    """Whether that image is the layer's own with rows and columns exchanged."""
+    columns: int
+    """Results across a strip."""
+    pitch: int
+    """Words read across a strip."""
+    stacked: int
+    """Rows of the kernel in a pass."""
+
+    @property
+    def waste_rows(self) -> int:
+        return self.stacked - 1
+
+    @property
+    def taps(self) -> int:
+        """From a pass's first weight to its last."""
+        return self.waste_rows * self.pitch + self.window.across.kernel
+
+    @property
+    def passes(self) -> WindowAxis:
+        """How the passes slide down the image, each taken as the first row of the kernel that it holds."""
+        down = self.window.down
+        if down.stride > 1:
+            return down._replace(kernel=down.stride)
+        return down._replace(kernel=-(-down.kernel // self.stacked), dilation=self.stacked)
+
+    def place_of(self, kernel_row: int) -> tuple[int, int]:
+        """The pass that holds a row of the kernel, and the tap at which that starts."""
+        if (stride := self.window.down.stride) > 1:
+            return kernel_row % stride, kernel_row // stride * self.pitch
+        return kernel_row // self.stacked, kernel_row % self.stacked * self.pitch
+
+    def tiles(self, config: Config) -> list[range]:
+        """The rows of each command down a strip, its waste included."""
+        height, most = self.window.down.outputs, config.accumulator_rows // self.columns
+        starts = range(0, height - self.waste_rows, most - self.waste_rows)
+        return [range(height)[start : start + most] for start in starts]
+
+    @property
+    def rest(self) -> range:
+        """The rows that are left as waste."""
+        return range(self.window.down.outputs)[-self.waste_rows :]
+
+    def cycles(self, config: Config) -> int:
+        """For one group of channels, `rest` included."""
+        sweeps = (len(rows) * self.pitch for rows in self.tiles(config))
+        strip = sum(_command_cycles(self.passes.kernel, sweep, config) for sweep in sweeps)
+        strips = -(-self.window.across.outputs // self.columns)
+        return strips * strip + _cycles_by_rows(self.window.band(0, self.rest), config)
+
+
+@functools.lru_cache(maxsize=4096)
+def strips_for(window: Window, config: Config) -> Strips | None:
+    """The quickest strips for a layer of byte results, if they are worth it."""
+    if config.requantizer_lanes < config.bus_bytes:  # Waste would hold up the drain.
+        return None
+    options = [*_strips(window, False, config), *_strips(Window(window.across, window.down), True, config)]
+    best = min(options, key=lambda strips: strips.cycles(config), default=None)
+    return (
+        best if best and best.cycles(config) <= (1 - _LEAST_GAIN) * _cycles_by_rows(window, config) else None
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def group_cycles(window: Window, config: Config) -> int:
+    """Roughly what one group of channels of one image takes, by the quickest way."""
+    strips = strips_for(window, config)
+    return strips.cycles(config) if strips else _cycles_by_rows(window, config)
+
+
+def _strips(window: Window, turned: bool, config: Config) -> Iterator[Strips]:
+    down, across = window
+    fir = Filter.along(across, config)
+    if not fir or down.dilation > 1 or across.dilation > 1 or down.kernel <= down.stride:
+        return
+    for stacked in [-(-down.kernel // down.stride)] if down.stride > 1 else range(2, down.kernel + 1):
+        for columns in range(1, min(across.outputs, config.bus_bytes) + 1):
+            pitch = (columns - 1) * fir.hop + (fir.tail if columns == across.outputs else across.kernel)
+            strips = Strips(window, turned, columns, pitch, stacked)
+            most_rows = min(down.outputs, config.accumulator_rows // columns)
+            if across.kernel <= pitch and strips.taps <= config.bus_bytes and stacked <= most_rows:
+                yield strips
+
+
+def _cycles_by_rows(window: Window, config: Config) -> int:
+    """With passes for each row of the kernel."""
+    down, across = window
+    if fir := Filter.along(across, config):
+        return _command_cycles(
+            down.kernel, down.outputs * ((across.outputs - 1) * fir.hop + fir.tail), config
+        )
+    return _command_cycles(down.kernel * across.kernel, down.outputs * across.outputs, config)
+
+
+def _command_cycles(passes: int, sweep: int, config: Config) -> int:
+    return (passes - 1) * max(sweep, config.bus_bytes) + max(sweep, config.bus_bytes + PARAMETER_WORDS)
