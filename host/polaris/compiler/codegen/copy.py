@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,6 @@ from polaris.compiler.codegen import vector
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
 from polaris.compiler.view import View, merge_axes
-from polaris.ir.window import WindowAxis
 
 _BUFFERS = 3
 """One being loaded, one being stored, and one to hide the memory's latency between the two."""
@@ -78,22 +76,6 @@ def concatenate(program: Program, sources: Sequence[View], destination: View, ax
     edges = itertools.accumulate((source.shape[axis] for source in sources), initial=0)
     for source, (start, stop) in zip(sources, itertools.pairwise(edges), strict=True):
         copy(program, source, destination[(*[slice(None)] * axis, slice(start, stop))])
-
-
-def unfold(program: Program, x: View, out: View, across: WindowAxis, zero: int) -> None:
-    """See `schedule.steps.Unfold`."""
-    images, height, _, depth = x.shape
-    windows = out.reshape((images, height, across.outputs, across.kernel, depth))
-    assert windows
-    parts = [across.part(range(at, at + 1), range(across.kernel)) for at in range(across.outputs)]
-    if inside := [at for at, (_, part) in enumerate(parts) if part.size == across.kernel]:
-        first, pixel = x[:, :, parts[inside[0]][0]], x.strides[2]
-        shape = (images, height, len(inside), across.kernel, depth)
-        sliding = replace(first, shape=shape, strides=(*x.strides[:2], across.stride * pixel, *x.strides[2:]))
-        vector.copy(program, sliding, windows[:, :, inside[0] : inside[-1] + 1])
-    for at, (taken, part) in enumerate(parts):
-        if part.size < across.kernel:
-            pad(program, x[:, :, taken], windows[:, :, at], (0, 0, part.before, 0), zero)
 
 
 def tiles(shape: Sequence[int], most_elements: int) -> Iterator[tuple[slice, ...]]:

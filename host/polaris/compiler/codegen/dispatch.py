@@ -10,6 +10,7 @@ from polaris.compiler.codegen.conv import convolve
 from polaris.compiler.codegen.matmul import product
 from polaris.compiler.codegen.matrix.convolution import Operand
 from polaris.compiler.codegen.program import Program
+from polaris.compiler.codegen.unfold import unfold
 from polaris.compiler.codegen.vector import tiler
 from polaris.compiler.codegen.vector.task import Operands, Task, unchanged
 from polaris.compiler.schedule.steps import Unfold
@@ -58,7 +59,7 @@ def _on_views(program: Program, operator: op.Operator, inputs: list[View], out: 
         case op.Padding(widths, value):
             copy.pad(program, x, out, [before for before, _ in widths], value)
         case Unfold(across, zero):
-            copy.unfold(program, x, out, across, zero)
+            unfold(program, x, out, across, zero)
         case _:
             raise AssertionError(f"{type(operator).__name__} should have gone before code generation")
 

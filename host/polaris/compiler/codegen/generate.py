@@ -1,5 +1,6 @@
 """Walks a schedule, and has a kernel emit the commands of each step or band."""
 
+import itertools
 from collections.abc import Callable, Mapping
 
 from polaris._errors import NotSupportedError
@@ -93,13 +94,29 @@ class _Generator:
         rounds = len(members[0].stops)
         for held in rolling.values():
             held.advance(0)
-        for round_ in range(rounds):
-            for at, (banding, stops) in enumerate(members):
-                if indices := range(stops[round_ - 1] if round_ else 0, stops[round_]):
-                    self._step(banding.band(indices), find, rolling.get(banding.step.output.buffer))
-                # Straight after a buffer's last use, a load or a slide has the most time to hide in.
-                for buffer, held in rolling.items():
-                    if last_users[buffer] == at and round_ + 1 < rounds:
-                        held.advance(round_ + 1)
+        for round_, at in _turns(stage, rounds, last_users):
+            banding, stops = members[at]
+            if indices := range(stops[round_ - 1] if round_ else 0, stops[round_]):
+                self._step(banding.band(indices), find, rolling.get(banding.step.output.buffer))
+            # Straight after a buffer's last use, a load or a slide has the most time to hide in.
+            for buffer, held in rolling.items():
+                if last_users[buffer] == at and round_ + 1 < rounds:
+                    held.advance(round_ + 1)
         program.keeps_weights = False
         program.scratchpad.give_back(*(held.block for held in rolling.values()))
+
+
+def _turns(stage: Stage, rounds: int, last_users: Mapping[Buffer, int]) -> list[tuple[int, int]]:
+    """Each round and step of a cascade, in the order of their commands.
+
+    A vector step at the front goes as soon as its last band has been read. At the start of its own round, it
+    would queue behind the vector work of the round before, which waits for the array.
+    """
+    first = stage.steps[0]
+    goes_early = not first.on_array and not any(last_users[x.buffer] for x in list(first.places())[:-1])
+
+    def place(turn: tuple[int, int]) -> tuple[int, float]:
+        round_, at = turn
+        return (round_ - 1, last_users[first.output.buffer] + 0.5) if goes_early and at == 0 else turn
+
+    return sorted(itertools.product(range(rounds), range(len(stage.steps))), key=place)

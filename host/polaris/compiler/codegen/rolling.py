@@ -49,6 +49,8 @@ class RollingBuffer:
         if high <= max(self._end, low):
             return
         if high > self._first + self._lines.shape[1]:
+            if self._plan.loaded and self._halves.shape[0] > 1:  # Its load would wait for the slide.
+                self._end = low
             kept = self._lines[:, low - self._first : self._end - self._first]
             self._first, self._turn = low, self._turn + 1
             vector.copy(self._program, kept, self._lines[:, : kept.shape[1]])

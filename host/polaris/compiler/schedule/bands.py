@@ -6,6 +6,7 @@ and serves any view of the buffer too: a slice, a reshape, or a part of a concat
 """
 
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,17 @@ Rounds = NDArray[np.int64]
 """A number for each round of a cascade."""
 
 NEVER = 1 << 40
+
+
+class Direction(Enum):
+    """Along which axis of its result a step is cut."""
+
+    ROWS = auto()
+    """The first that has several indices."""
+    COLUMNS = auto()
+    """The last but one."""
+    CHANNELS = auto()
+    """The last."""
 
 
 class Sweep(NamedTuple):
@@ -87,13 +99,14 @@ class Banding(NamedTuple):
     """Likewise. A constant has none."""
 
     @staticmethod
-    def of(step: Step, *, by_channels: bool) -> "Banding | None":
-        """Along the last axis, or else along the first that has several indices."""
+    def of(step: Step, direction: Direction) -> "Banding | None":
         shape = step.output.shape
         long_axes = [axis for axis, count in enumerate(shape) if count > 1]
-        if not long_axes or step.output.buffer.overwrites or (by_channels and shape[-1] == 1):
+        if not long_axes or step.output.buffer.overwrites:
             return None
-        axis = long_axes[-1 if by_channels else 0]
+        axis = {Direction.ROWS: long_axes[0], Direction.COLUMNS: len(shape) - 2}.get(direction, len(shape) - 1)
+        if axis not in long_axes:
+            return None
         found = step.operator.reaches(axis, [x.shape for x in step.inputs], shape)
         if found is None:
             return None

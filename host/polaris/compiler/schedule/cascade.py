@@ -126,8 +126,11 @@ class Cascade:
             exposed += self.head_cycles + self.tail_cycles
         for buffer in inner:
             use = self.uses[buffer]
-            cycles = use.slid_bytes * (buffer.size_bytes // (use.line_bytes or 1)) / self.config.bus_bytes
+            lines = buffer.size_bytes // (use.line_bytes or 1)
+            cycles = use.slid_bytes * lines / self.config.bus_bytes
             sliding += cycles
+            if cycles and lines > 1 and use.changes_engines:  # Its writer does not keep ahead of the slide.
+                cycles += self.vector_cycles
             # A slide hides behind the steps that come before the buffer's writer or after its readers.
             exposed += max(cycles - (self.array_cycles - use.array_span_cycles), 0)
         return max(self.array_cycles + exposed, self.vector_cycles + sliding)

@@ -120,8 +120,7 @@ def _vector_cycles(step: Step, config: Config) -> float:
             return results / lanes
         case Unfold():
             row_bytes = step.output.shape[-1]
-            element_bytes = math.gcd(row_bytes, 4)
-            return results / row_bytes * math.ceil(row_bytes / min(lanes * element_bytes, config.bus_bytes))
+            return results / row_bytes * math.ceil(row_bytes / min(4 * lanes, config.bus_bytes))
         case Weighted():
             return step.macs / lanes
         case Pooling():

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from polaris.compiler import placement
 from polaris.compiler.schedule import costs
-from polaris.compiler.schedule.bands import Banding
+from polaris.compiler.schedule.bands import Banding, Direction
 from polaris.compiler.schedule.cascade import Cascade, Use
 from polaris.compiler.schedule.stages import Rolling, Schedule, Stage
-from polaris.compiler.schedule.steps import Buffer, Step
+from polaris.compiler.schedule.steps import Buffer, Place, Step, Unfold
 from polaris.compiler.target import Target
 
 _PATHS = 4
@@ -78,7 +78,7 @@ class _Search:
                 self._last[place.buffer] = at
         self._staging_bytes = int(_STAGING_SHARE * target.config.scratchpad_bytes)
         self._crowded_before = list(itertools.accumulate(self._crowded_steps(), initial=0))
-        self._bandings: dict[tuple[int, bool], Banding | None] = {}
+        self._bandings: dict[tuple[int, Direction], Banding | None] = {}
         self._paths = [[_Path(0, {})]]
 
     def run(self) -> list[Stage]:
@@ -131,21 +131,24 @@ class _Search:
         price = costs.price(cycles, traffic_bytes, self._target)
         return path.cost + (self._judge(price) if self._judge else price)
 
-    def _banding(self, at: int, by_channels: bool) -> Banding | None:
-        if (at, by_channels) not in self._bandings:
-            self._bandings[at, by_channels] = Banding.of(self._steps[at], by_channels=by_channels)
-        return self._bandings[at, by_channels]
+    def _banding(self, at: int, direction: Direction) -> Banding | None:
+        if (at, direction) not in self._bandings:
+            self._bandings[at, direction] = Banding.of(self._steps[at], direction)
+        return self._bandings[at, direction]
 
     def _cascades(self, stop: int) -> Iterator[_Option]:
         starts, counts = range(max(stop - _MAX_CASCADE, 0), stop), _BANDS
         if not self._is_crowded(max(stop - 3, 0), stop):
             starts, counts = self._hiding_starts(stop), [n for n in _BANDS if n <= _MAX_HIDING_BANDS]
-        for by_channels in (False, True) if starts else ():
-            if last := self._banding(stop - 1, by_channels):
+        directions = [Direction.ROWS, Direction.CHANNELS] if starts else []
+        if stop > 1 and isinstance(self._steps[stop - 2].operator, Unfold):  # Its strips share no input.
+            directions.append(Direction.COLUMNS)
+        for direction in directions:
+            if last := self._banding(stop - 1, direction):
                 unit = self._config.bus_bytes if last.axis == len(last.step.output.shape) - 1 else 1
                 bands = {math.ceil(last.length / count / unit) * unit for count in counts}
                 for band in sorted(band for band in bands if band < last.length):
-                    options = list(self._grown(Cascade(self._config, band), starts, by_channels))
+                    options = list(self._grown(Cascade(self._config, band), starts, direction))
                     if not options:  # Taller bands would need yet more room.
                         break
                     yield from options
@@ -158,11 +161,11 @@ class _Search:
         vector_cycles = sum(self._works[at].cycles for at in starts if at not in on_array)
         return starts if on_array and vector_cycles >= _WORTH_HIDING_CYCLES else range(0)
 
-    def _grown(self, cascade: Cascade | None, starts: range, by_channels: bool) -> Iterator[_Option]:
+    def _grown(self, cascade: Cascade | None, starts: range, direction: Direction) -> Iterator[_Option]:
         """Options for ever longer cascades, until what rolls between the steps alone is too much."""
         stop = starts.stop
         for start in reversed(starts):
-            output, banding = self._steps[start].output.buffer, self._banding(start, by_channels)
+            output, banding = self._steps[start].output.buffer, self._banding(start, direction)
             is_needed_whole = bool(output.home) or self._last[output] >= stop
             cascade = banding and cascade and cascade.after(banding, self._works[start], is_needed_whole)
             if not cascade:
@@ -234,7 +237,7 @@ class _Search:
         sizes += sorted(
             ((buffer, len(held.block)) for buffer, held in option.rolling), key=lambda item: -item[1]
         )
-        meetings = [{place.buffer for place in step.places()} for step in steps]
+        meetings = _meetings(steps)
         for buffer, size_bytes in sizes:
             is_contested = self._is_contested(buffer) and buffer in option.kept
             block = placement.find_block(
@@ -257,6 +260,15 @@ class _Search:
         given_back += tuple(block for buffer, block in blocks.items() if self._last[buffer] < stop)
         held = {buffer: block for buffer, block in blocks.items() if self._last[buffer] >= stop}
         return _Path(option.cost, held, given_back[-8:], stage, option.path)
+
+
+def _meetings(steps: Sequence[Step]) -> list[set[Buffer]]:
+    """Buffers that had best lie in different banks. The array starves whatever else reads in its bank."""
+    reads = [{x.buffer for x in step.inputs if isinstance(x, Place)} for step in steps]
+    by_array = [buffers for buffers, step in zip(reads, steps, strict=True) if step.on_array]
+    by_vector = [buffers for buffers, step in zip(reads, steps, strict=True) if not step.on_array]
+    meetings = [{place.buffer for place in step.places()} for step in steps]
+    return meetings + [first | second for first, second in itertools.product(by_array, by_vector)]
 
 
 def _rolling(

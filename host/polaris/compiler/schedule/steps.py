@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from polaris.compiler.view import View
 from polaris.ir import Layer, WindowAxis
 from polaris.ir.operators import Operator, Weighted
-from polaris.ir.operators.base import Reaches, Shape, same_index
+from polaris.ir.operators.base import Reach, Reaches, Shape, same_index
 
 
 @dataclass(eq=False)
@@ -55,7 +55,12 @@ class Unfold(Operator):
     zero: int
 
     def reaches(self, axis: int, inputs: Sequence[Shape], result: Shape) -> Reaches | None:
+        if axis == 2:
+            return [Reach(axis, self.across)]
         return [same_index(axis, inputs[0])] if axis < 2 else None
+
+    def band(self, axis: int, indices: range, rank: int) -> "Unfold":
+        return Unfold(self.across.part(indices, range(self.across.kernel))[1], self.zero) if axis == 2 else self
 
 
 @dataclass(frozen=True, eq=False)

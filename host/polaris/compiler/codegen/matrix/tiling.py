@@ -62,7 +62,7 @@ class Problem(NamedTuple):
     weights_scattered: bool
     """Weights come from an array that has a row for each depth, not from a constant laid out to suit."""
     weights_stay: bool
-    """Other bands of this layer must find its weights, so they are best kept in one block."""
+    """Other bands of this layer must find its weights, so their blocks must not depend on the band."""
     chip_strides: tuple[int, ...] | None
     """The strides of the input's rows and columns, if it is on the chip."""
     input_room: int
@@ -100,7 +100,9 @@ def choose(problem: Problem) -> "Estimate":
     kernels = list(_kernel_pieces(problem))
     groupings = _even_parts(_ceil(problem.channels, side), _SIZES[0])
     if problem.weights_stay:
-        kernels, groupings = kernels[:1], groupings[:1]
+        kernels = kernels[:1]
+        blocks = (Estimate(problem, Tiling(1, 1, groups * side, *kernels[0])) for groups in groupings)
+        groupings = [next((block.groups for block in blocks if block.weights_fit()), 1)]
     fitting = []
     for columns in _even_parts(width, most_pixels):
         for rows, groups in itertools.product(_even_parts(height, most_pixels // columns), groupings):
@@ -120,7 +122,7 @@ class Estimate:
         self.problem, self.tiling = problem, tiling
         down, across = problem.window
         self._side = problem.config.bus_bytes
-        self._groups = tiling.channels // self._side
+        self.groups = tiling.channels // self._side
         self._channels = min(tiling.channels, problem.channels)
         height, width = problem.window.output
         self._tiles = problem.images * _ceil(height, tiling.rows) * _ceil(width, tiling.columns)
@@ -147,7 +149,10 @@ class Estimate:
         run = tiling.kernel_columns * tiling.depth // taps
         self._passes = tiling.kernel_rows * taps * _ceil(run, self._side)
         words = self._passes * (1 if problem.depthwise else self._side)
-        self._weight_words = self._groups * (words + PARAMETER_WORDS)
+        self._weight_words = self.groups * (words + PARAMETER_WORDS)
+
+    def weights_fit(self, blocks: int = WEIGHT_BLOCKS) -> bool:
+        return blocks * self._weight_words * self._side <= self.problem.config.weight_bytes
 
     def fits(self) -> bool:
         problem, config = self.problem, self.problem.config
@@ -155,9 +160,8 @@ class Estimate:
         offsets = [(reach - 1) * stride for reach, stride in zip(self._reach, strides, strict=True)]
         sums_stay = self._pieces * problem.terms > 1
         return (
-            (1 if problem.weights_stay else WEIGHT_BLOCKS) * self._weight_words * self._side
-            <= config.weight_bytes
-            and not (sums_stay and self._pixels * self._groups > config.accumulator_rows)
+            self.weights_fit(1 if problem.weights_stay else WEIGHT_BLOCKS)
+            and not (sums_stay and self._pixels * self.groups > config.accumulator_rows)
             and max(offsets) < 1 << config.address_bits
             and (problem.chip_strides is not None or 2 * self.input_bytes <= problem.input_room)
             and (problem.output_room is None or 2 * self.output_bytes <= problem.output_room)
@@ -192,7 +196,7 @@ class Estimate:
 
         weights = self._moving(1, self._weight_words * side)
         if problem.weights_scattered:
-            weights = self._moving(self._weight_words // self._groups, self._channels)
+            weights = self._moving(self._weight_words // self.groups, self._channels)
         weight_loads = chunks * self._pieces * problem.limbs[1] * weight_rounds
 
         block = input_loads = store = 0
