@@ -44,6 +44,7 @@ def numbered_layers(graph: Graph) -> dict[Layer, int]:
 
 
 def assemble(
+    graph: Graph,
     program: Program,
     schedule: Schedule,
     layers: Mapping[Layer, int],
@@ -54,9 +55,8 @@ def assemble(
     for variable, view in edges.states.items():
         state[view.address : view.span.stop] = variable.initial.tobytes()
     macs = Counter[Layer | None]()
-    for stage in schedule.stages:
-        for step in stage.steps:
-            macs[step.layer] += step.macs
+    for node in graph.nodes:
+        macs[node.layer] += node.operator.macs([x.shape for x in node.inputs], node.shape)
     cycles = estimate_cycles(program)
     planned = [
         PlannedLayer(

@@ -64,7 +64,7 @@ def compile_graph(
     program = generate(schedule, target, layers)
     if dump:
         dump("commands", command_lines(program.jobs, list(layers)))
-    image = assembly.assemble(program, schedule, layers, edges, conversions)
+    image = assembly.assemble(graph, program, schedule, layers, edges, conversions)
     target.require_room(image.device_bytes)
     return image
 

@@ -45,7 +45,12 @@ def _copy_rows(program: Program, windows: View, out: View) -> None:
     What a row writes past its end, the next writes over.
     """
     *outer, row_bytes = out.shape
-    if windows.on_chip and out.on_chip and row_bytes > _LANE_BYTES < windows.strides[1] and row_bytes % _LANE_BYTES:
+    if (
+        windows.on_chip
+        and out.on_chip
+        and row_bytes > _LANE_BYTES < windows.strides[1]
+        and row_bytes % _LANE_BYTES
+    ):
         shape = (outer[0], outer[1] - 1, outer[2], round_up(row_bytes, _LANE_BYTES))
         vector.copy(program, replace(windows, shape=shape), replace(out, shape=shape))
         windows, out = windows[:, -1:], out[:, -1:]

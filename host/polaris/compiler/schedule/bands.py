@@ -104,7 +104,9 @@ class Banding(NamedTuple):
         long_axes = [axis for axis, count in enumerate(shape) if count > 1]
         if not long_axes or step.output.buffer.overwrites:
             return None
-        axis = {Direction.ROWS: long_axes[0], Direction.COLUMNS: len(shape) - 2}.get(direction, len(shape) - 1)
+        axis = {Direction.ROWS: long_axes[0], Direction.COLUMNS: len(shape) - 2}.get(
+            direction, len(shape) - 1
+        )
         if axis not in long_axes:
             return None
         found = step.operator.reaches(axis, [x.shape for x in step.inputs], shape)

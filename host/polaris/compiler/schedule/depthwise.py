@@ -21,6 +21,8 @@ from polaris.isa.commands import PARAMETER_WORDS
 
 _LEAST_GAIN = 0.1
 """The share of the cycles that strips must save, to be worth their larger weights and their commands."""
+_TYPICAL_GROUPS = 4
+"""Groups of channels that share the cost of a command's end, where its last pixel reads every tap."""
 
 
 class Filter(NamedTuple):
@@ -92,6 +94,7 @@ class Strips(NamedTuple):
         sweeps = (len(rows) * self.pitch for rows in self.tiles(config))
         strip = sum(_command_cycles(self.passes.kernel, sweep, config) for sweep in sweeps)
         strips = -(-self.window.across.outputs // self.columns)
+        strip += len(self.tiles(config)) * self.taps // _TYPICAL_GROUPS
         return strips * strip + _cycles_by_rows(self.window.band(0, self.rest), config)
 
 

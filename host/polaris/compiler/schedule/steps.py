@@ -60,7 +60,9 @@ class Unfold(Operator):
         return [same_index(axis, inputs[0])] if axis < 2 else None
 
     def band(self, axis: int, indices: range, rank: int) -> "Unfold":
-        return Unfold(self.across.part(indices, range(self.across.kernel))[1], self.zero) if axis == 2 else self
+        return (
+            Unfold(self.across.part(indices, range(self.across.kernel))[1], self.zero) if axis == 2 else self
+        )
 
 
 @dataclass(frozen=True, eq=False)
