@@ -3,6 +3,7 @@
 from importlib import resources
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.tflite_builder import Builder
 from tests.support.tflite_cases import SAME, Draw
@@ -43,3 +44,30 @@ def chain(layers, side=4, channels=4):
         w, bias, _ = d.weights(first, [channels, 1, 1, channels], 0, channels, True)
         x = d.op("CONV_2D", [x, w, bias], d.like(first), "Conv2D", strideH=1, strideW=1)
     return d.finish()
+
+
+TABLE = np.arange(40, dtype=np.int8).reshape(10, 4)
+
+
+def _look_up(b):
+    table = b.constant(TABLE, 1.0)
+    return b.op(
+        "GATHER", [table, b.input([1], np.int32, name="token")], b.like(table, [1, 4], name="row"), "Gather"
+    )
+
+
+def lookup():
+    """The row of `TABLE` that its input names."""
+    _look_up(b := Builder())
+    return b.finish()
+
+
+def running_total():
+    """The sum of all the rows of `TABLE` that its calls have named."""
+    row = _look_up(b := Builder())
+    handle = b.tensor([], np.int32)
+    b.graph.tensors[-1].type = schema.TensorType.RESOURCE
+    b.op("VAR_HANDLE", [], handle, "VarHandle", container="", sharedName="total")
+    total = b.op("ADD", [b.op("READ_VARIABLE", [handle], b.like(row)), row], b.like(row, name="total"), "Add")
+    b.op("ASSIGN_VARIABLE", [handle, total], [])
+    return b.finish(total)
