@@ -17,7 +17,7 @@ from polaris.runtime.counters import Counters
 from polaris.runtime.device import Device
 from polaris.runtime.runtime import Runtime
 from polaris.runtime.urls import device_urls, open_device, url_of
-from polaris.transport import Transport
+from polaris.transport import Transport, without_key
 
 
 class Context(MemoryCalls, ComputeCalls, TensorCalls):
@@ -43,7 +43,8 @@ class Context(MemoryCalls, ComputeCalls, TensorCalls):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Context {self.devid!r}, {'closed' if self._runtime.closed else self.config.name}>"
+        devid = without_key(self.devid) if isinstance(self.devid, str) else self.devid
+        return f"<Context {devid!r}, {'closed' if self._runtime.closed else self.config.name}>"
 
     def close(self) -> None:
         """Frees all that the context allocated, and lets go of the device. Closing twice is harmless."""

@@ -1,7 +1,7 @@
 """Runs the C runtime under the sanitizers, in a process of its own, against the simulated core.
 
-The process's memory stands for a cache that holds everything and writes nothing back by itself. Only the cache
-hooks move bytes between it and the core's memory, so leaving one out gives wrong results.
+The process's memory stands for a cache that holds everything and writes nothing back by itself. Only the
+cache hooks move bytes between it and the core's memory, so leaving one out gives wrong results.
 """
 
 import os
@@ -33,7 +33,7 @@ def build(folder, symbols):
 
 
 class Rig:
-    """`executables` are the program's models. Its nets are numbered 0 to 3, and any other is a null pointer."""
+    """`executables` are the program's models. Its nets are 0 to 3, and any other is a null pointer."""
 
     def __init__(self, program, executables, config):
         self.executables, self.core = executables, SimTransport(config, Options())

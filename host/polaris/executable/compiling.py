@@ -27,7 +27,7 @@ def read_model(
 ) -> Source:
     """Reads a model without compiling it, so unsupported operators and free axes are no error yet.
 
-    The arguments are those of `compile`.
+    The arguments are those of `compile`. Of a `.polaris` file, this gives the source.
     """
     return source_of(open_model(model, outputs, shapes, signature))
 

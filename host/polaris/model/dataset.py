@@ -20,6 +20,7 @@ from polaris.model.report import Report
 from polaris.model.state import Snapshot
 from polaris.runtime.runtime import Runtime
 from polaris.runtime.urls import open_device, url_of
+from polaris.transport import without_key
 
 _Result = tuple[Outputs, Report]
 
@@ -63,7 +64,9 @@ def map_model(
     `timeout` seconds.
     """
     if isinstance(devices, str) or not devices:
-        raise InvalidError(f"devices must be a list of one or more device URLs, not {devices!r}")
+        raise InvalidError(
+            f"devices must be a list of one or more device URLs, not {without_key(repr(devices))}"
+        )
     if not isinstance(samples, Iterable):
         raise check.refuse("samples", "an iterable", samples)
     opened, mode = open_model(model, outputs, shapes, signature), state_mode(state)

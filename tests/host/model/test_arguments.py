@@ -29,7 +29,9 @@ def quantizing():
     return b.finish()
 
 
-@pytest.mark.parametrize("model", [identity([1, 4], scale=1 / 255, zero=-128), quantizing()], ids=["int8", "float"])
+@pytest.mark.parametrize(
+    "model", [identity([1, 4], scale=1 / 255, zero=-128), quantizing()], ids=["int8", "float"]
+)
 @pytest.mark.parametrize("config", ["m16", "m64"])
 def test_floats_that_mostly_lie_far_outside_the_range_are_refused(context, config, model):
     net = context(f"sim:{config}").load_model(model)
@@ -152,7 +154,11 @@ def test_compile_needs_the_shapes_and_says_so(m16):
         polaris.compile(doubling())
     net = m16.load_model(polaris.compile(doubling(), shapes={"x": (2, 3, 2)}).to_bytes())
     assert net.inputs[0].shape == net(np.ones((2, 3, 2), int))[0].shape == (2, 3, 2)
-    refusals = [({"y": (1, 3, 2)}, "no input 'y'"), ({"x": (1, 3, 3)}, "cannot be"), ([1, 3, 2], "dictionary")]
+    refusals = [
+        ({"y": (1, 3, 2)}, "no input 'y'"),
+        ({"x": (1, 3, 3)}, "cannot be"),
+        ([1, 3, 2], "dictionary"),
+    ]
     for shapes, cause in refusals:
         with pytest.raises(InvalidError, match=cause):
             m16.load_model(doubling(), shapes=shapes)

@@ -90,9 +90,11 @@ def test_another_compilers_image_is_not_even_read(m16, key):
     assert m16.load_model(sealed(version, manifest, blobs))(*ROWS)[0].tolist() == [[4, 5, 5, 6]]
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("stored").glob("*.polaris")), ids=lambda x: x.stem)
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).with_name("stored").glob("*.polaris")), ids=lambda x: x.stem
+)
 def test_a_file_of_every_format_still_runs(m16, m64, path):
-    """If this says "damaged", a record of the image has changed: raise `IMAGE_VERSION`. Never change the file."""
+    """If this says "damaged", the image's records have changed: raise `IMAGE_VERSION`, and keep the file."""
     for ctx in (m16, m64):
         assert ctx.load_model(path)(*ROWS)[0].tolist() == [[4, 5, 5, 6]]
 

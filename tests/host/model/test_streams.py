@@ -53,7 +53,10 @@ def test_after_a_failure_in_mid_call_only_reset_state_helps(new_m16, failure):
     net([1])
     transport.fail_writes(transport.memory if failure is DeviceError else range(0))
     with pytest.raises(failure):
-        net([10 if failure is InvalidError else 1], progress=interrupt if failure is KeyboardInterrupt else None)
+        net(
+            [10 if failure is InvalidError else 1],
+            progress=interrupt if failure is KeyboardInterrupt else None,
+        )
     transport.fail_writes(range(0))
     for use in (lambda: net([1]), lambda: list(net.map(TOKENS, state="carry"))):
         with pytest.raises(InvalidError, match=r"reset_state\(\)"):
