@@ -69,6 +69,7 @@ def compile(
         source, Compiled(image, translation.inputs, quants, translation.outputs, timing, tail)
     )
     target.require_room(executable.device_bytes)
+    vars(executable)["tail"] = translation.tail  # Which saves translating again.
     return executable
 
 

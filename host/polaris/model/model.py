@@ -36,14 +36,14 @@ class Model:
         self._state: State | None = None
         self._report: Callable[[], Report] | None = None
         self._inputs = ready.inputs if ready else source.inputs
-        with runtime:
-            if any(None in info.shape for info in self._inputs):
-                self._outputs = source.outputs
-            else:
-                self._executable = self._variants.executable([info.shape for info in self._inputs])
-                self._outputs = self._executable.outputs
-                self._variants.resident(self._executable)
-                self._state_for(self._executable)
+        runtime.require_usable()
+        if any(None in info.shape for info in self._inputs):
+            self._outputs = source.outputs
+        else:
+            self._executable = self._variants.executable([info.shape for info in self._inputs])
+            self._outputs = self._executable.outputs
+            self._variants.resident(self._executable)
+            self._state_for(self._executable)
 
     def __repr__(self) -> str:
         inputs, outputs = (

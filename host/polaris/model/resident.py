@@ -19,7 +19,7 @@ Progress = Callable[[float], object]
 
 
 class Resident:
-    """Holds every region but the state. Its user holds the runtime's lock."""
+    """Holds every region but the state. Hold the runtime's lock to run it."""
 
     def __init__(self, runtime: Runtime, executable: Executable) -> None:
         self._runtime, self._image = runtime, executable.image

@@ -19,7 +19,7 @@ _Shapes = tuple[tuple[int, ...], ...]
 
 
 class Variants:
-    """Both caches have the least recently used first. Their user holds the runtime's lock."""
+    """Both caches have the least recently used first. Once threads share it, hold the runtime's lock."""
 
     def __init__(self, runtime: Runtime, source: Source, ready: Executable | None) -> None:
         self._runtime, self._source = runtime, source

@@ -35,11 +35,7 @@ class Access:
 
         @property
         def __enter__(self) -> Callable[[], Device]:
-            if self._is_inherited:
-                raise InvalidError(
-                    "the context belongs to the process that this one was forked from: open one here"
-                )
-            self._device.require_open()
+            self.require_usable()
             return self._take
 
         @property
@@ -55,6 +51,13 @@ class Access:
     @property
     def closed(self) -> bool:
         return self._is_inherited or self._device.closed
+
+    def require_usable(self) -> None:
+        if self._is_inherited:
+            raise InvalidError(
+                "the context belongs to the process that this one was forked from: open one here"
+            )
+        self._device.require_open()
 
     def close(self) -> None:
         """In a forked child this does nothing, since the device is still the parent's."""
