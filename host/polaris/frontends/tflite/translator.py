@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from polaris import ir
 from polaris._check import MAX_AXES
 from polaris._errors import InvalidError, NotSupportedError
@@ -15,7 +13,7 @@ from polaris.frontends.tflite.folding import fold
 from polaris.frontends.tflite.reader import MAX_ELEMENTS
 from polaris.frontends.tflite.registry import rule_for
 from polaris.frontends.tflite.subgraph import Operator, Subgraph, Tensor
-from polaris.frontends.tflite.variables import Variables
+from polaris.frontends.tflite.variables import Variables, resting_value
 from polaris.ir import Graph, Layer, Node
 
 MAX_CALLS = 100_000
@@ -107,9 +105,8 @@ class Translator:
             value = values[tensor]
         elif tensor.is_variable:
             if tensor not in self._variables:
-                _within_limits(tensor, ir.input(tensor.shape, tensor.dtype))
-                zero = tensor.quant.zero_point if tensor.is_quantized and tensor.dtype == np.int8 else 0
-                self._variables.declare(tensor, tensor.name, np.full(tensor.shape, zero, tensor.dtype))
+                zeros = ir.full(tensor.shape, resting_value(tensor), tensor.dtype)
+                self._variables.declare(tensor, tensor.name, zeros)
             value = self._variables.read(tensor)
         elif tensor.data is not None:
             value = values[tensor] = ir.constant(tensor.data)

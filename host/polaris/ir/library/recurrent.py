@@ -5,7 +5,7 @@ in one product, and only the product with the state is left inside the loop.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -53,6 +53,9 @@ class Gates(Generic[_Item]):
     forget: _Item
     output: _Item
     candidate: _Item
+
+    def __iter__(self) -> Iterator[_Item]:
+        return iter((self.input, self.forget, self.output, self.candidate))
 
 
 class LstmCell(NamedTuple):
