@@ -44,7 +44,9 @@ def check(ctx, model, calls, expected, compare=assert_matches):
         compare([net(calls[0])[0]], expected[:1])
 
 
-@pytest.mark.parametrize("seed", [100, 101, 102, *(pytest.param(n, marks=pytest.mark.long) for n in range(40))])
+@pytest.mark.parametrize(
+    "seed", [100, 101, 102, *(pytest.param(n, marks=pytest.mark.long) for n in range(40))]
+)
 @pytest.mark.parametrize(("name", "dtype"), STATEFUL)
 def test_each_call_agrees(m64, name, dtype, seed):
     CASES[name, dtype](d := Draw(name, dtype, seed))

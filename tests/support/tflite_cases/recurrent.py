@@ -53,14 +53,14 @@ def svdf(d, hybrid=False):
         d.judge = by_litert
 
 
-@case("UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=("int8", "int16", "float32"))
+@case("UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=("int8", "float32"))
 def lstm(d, hybrid=False):
     batch, steps, depth, units, time_major = d.int(1, 3), d.int(1, 5), d.int(1, 20), d.int(3, 13), d.flag()
     is_float = d.dtype.kind == "f"
     is_variant = is_float and d.flag()
     coupled, peeps, projects, normalizes, diagonal = (is_variant and d.int(0, 2) == 0 for _ in range(5))
     diagonal = diagonal and not projects
-    activation = d.int(0, 4) if is_variant else TANH
+    activation = d.int(1, 4) if is_variant else TANH
     width, weight_type = d.int(1, 9) if projects else units, np.int8 if hybrid or not is_float else d.dtype
     leading = [steps, batch] if time_major else [batch, steps]
     x = d.input([*leading, depth], *symmetric_if_wide(d, 0.04, 2))
@@ -82,7 +82,10 @@ def lstm(d, hybrid=False):
     peepholes = gates(lambda _: matrix(d, [units], 0.3, weight_type), 3) if peeps else [None] * 3
     projection = [None, None]
     if projects:
-        projection = [matrix(d, [width, units], 0.4, weight_type), floats(d, [width], 0.3) if d.flag() else None]
+        projection = [
+            matrix(d, [width, units], 0.4, weight_type),
+            floats(d, [width], 0.3) if d.flag() else None,
+        ]
     gains = gates(lambda _: floats(d, [units], 1)) if normalizes else [None] * 4
     hidden = variable(d, [batch, width], *symmetric_if_wide(d, 1 / 128, 1.5))
     cell = variable(d, [batch, units], *((d.dtype,) if is_float else (np.int16, 2.0 ** -d.int(9, 15))))

@@ -6,6 +6,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.tflite_cases.draw import case
+from tests.support.tflite_cases.recurrent import symmetric_if_wide
 
 
 @contextmanager
@@ -49,7 +50,7 @@ def joined(d, parts, axis):
 @case("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE", dtypes=("int8", "int16", "float32"))
 def delay_lines(d):
     """A window that slides over the inputs, and two variables that take turns to hold the latest."""
-    x = d.input(d.shape(1, 3), *d.type())
+    x = d.input(d.shape(1, 3), *symmetric_if_wide(d, 0.05, 4))
     axis, shape = d.int(0, len(x.shape) - 1), list(x.shape)
     shape[axis] = d.int(1, 9)
     initialize(d, x, line=d.values(shape), even=d.values(x.shape), odd=d.values(x.shape))

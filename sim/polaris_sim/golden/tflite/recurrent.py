@@ -47,7 +47,9 @@ class _Operands:
 def svdf(interpreter: Interpreter, op: Operator, *values: Any) -> NDArray:
     operands, (x, _, taps, bias, history) = _Operands(op, values), values
     history = np.roll(history.reshape(len(x), *taps.shape), -1, axis=2)
-    history[..., -1] = operands.dense(x, 0, 1, None, operands.tensors[4])
+    held = operands.tensors[4]
+    newest = operands.dense(x, 0, 1, None, replace(held, zero_points=np.zeros(1, np.int64)))
+    history[..., -1] = wide(newest) + held.zero_points[0] if is_quantized(op) else newest  # This may wrap.
     interpreter.state[op.inputs[4]] = history.reshape(len(x), -1)
 
     def by_unit(terms: NDArray) -> NDArray:
@@ -56,7 +58,7 @@ def svdf(interpreter: Interpreter, op: Operator, *values: Any) -> NDArray:
 
     if not is_quantized(op):
         return activated(op, by_unit(history * operands.real(2)))
-    held, out = type_of(op.inputs[4]), type_of(op.outputs[0])
+    held, out = type_of(held), type_of(op.outputs[0])
     ratio = scale_of(held) * scale_of(type_of(op.inputs[2])) / scale_of(out)
     return store(scale(by_unit(centred(history, held) * taps), ratio), out)
 

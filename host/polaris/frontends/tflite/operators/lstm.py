@@ -145,6 +145,9 @@ def _limit(op: Call, option: str) -> float | None:
 
 
 def _activation(op: Call) -> Formula:
-    if op.options.get("fused_activation_function") == _TANH:
+    code = op.options.get("fused_activation_function")
+    if not code:
+        raise NotSupportedError("without an activation, for which TFLite's results are not defined")
+    if code == _TANH:
         return functions.tanh
     return partial(plain.clip, bounds=fused_bounds(op))
