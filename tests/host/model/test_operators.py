@@ -9,6 +9,7 @@ from tests.support.tflite_cases import CASES, generate
 ROUNDED = {
     *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"),
     *("AVERAGE_POOL_2D", "MEAN", "HARD_SWISH", "LOGISTIC", "TANH", "SOFTMAX"),
+    *("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
 }
 """In float32 these depend on the order of a sum, or on an approximation."""
 

@@ -20,10 +20,14 @@ def subgraph(d):
     d.graph, d.inputs = outer
 
 
-def handle(d, name):
+def resource(d):
     ref = d.tensor([], np.int32)
-    d.graph.tensors[-1].type = schema.TensorType.RESOURCE
-    return d.op("VAR_HANDLE", [], ref, "VarHandle", container="", sharedName=name)
+    d.graph.tensors[-1].type, ref.dtype = schema.TensorType.RESOURCE, None
+    return ref
+
+
+def handle(d, name):
+    return d.op("VAR_HANDLE", [], resource(d), "VarHandle", container="", sharedName=name)
 
 
 def assign(d, name, value):
@@ -66,17 +70,21 @@ def delay_lines(d):
 def loop(d, values, goes_on, turn):
     """A WHILE over a counter and `values`. Both functions take those, and `turn` gives the next `values`."""
 
+    def tensors():
+        return [d.tensor([], np.int32), *(resource(d) if x.dtype is None else d.like(x) for x in values)]
+
     def parameters():
-        return [d.input([], np.int32), *(d.input(x.shape, x.dtype, x.scale, x.zero) for x in values)]
+        refs = tensors()
+        d.graph.inputs = [ref.index for ref in refs]
+        return refs
 
     with subgraph(d) as (condition, outputs):
         outputs.append(goes_on(*parameters()))
     with subgraph(d) as (body, outputs):
         count, *carried = parameters()
         outputs += [d.op("ADD", [count, d.constant(1)], d.like(count), "Add"), *turn(count, *carried)]
-    results = [d.tensor([], np.int32), *map(d.like, values)]
     options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
-    return d.op("WHILE", [d.constant(0), *values], results, "While", **options)[1:]
+    return d.op("WHILE", [d.constant(0), *values], tensors(), "While", **options)[1:]
 
 
 def below(d, limit):

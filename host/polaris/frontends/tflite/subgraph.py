@@ -94,10 +94,11 @@ class Subgraph:
         kept: set[Operator] = set()
 
         def matters(op: Operator) -> bool:
-            if op.name == "ASSIGN_VARIABLE" and op.inputs and op.inputs[0] in variables:
+            handles = [x for x in op.inputs if x in variables]
+            if op.name in ("ASSIGN_VARIABLE", "WHILE") and handles and needed.isdisjoint(op.outputs):
                 if any(other.name == "WHILE" for other in kept):  # Its body may read any variable.
                     return True
-                return variables[op.inputs[0]] in {name for x, name in variables.items() if x in needed}
+                return any(variables[x] == variables[y] for x in handles for y in variables if y in needed)
             return not op.outputs or not needed.isdisjoint(op.outputs)
 
         count = -1
