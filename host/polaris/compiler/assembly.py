@@ -38,7 +38,8 @@ class Edges(NamedTuple):
 
 
 def numbered_layers(graph: Graph) -> dict[Layer, int]:
-    computed = (node for node in graph.nodes if not isinstance(node.operator, Constant | Input))
+    """Those that may need commands. An output does even if it is a constant, since it must be copied."""
+    computed = (x for x in graph.nodes if not isinstance(x.operator, Constant | Input) or x in graph.outputs)
     labels = dict.fromkeys(node.layer for node in computed if node.layer)
     return {label: number for number, label in enumerate(labels)}
 
