@@ -64,6 +64,10 @@ class Window(NamedTuple):
     def output(self) -> tuple[int, int]:
         return self.down.outputs, self.across.outputs
 
+    def turned(self) -> "Window":
+        """For images whose rows and columns are exchanged."""
+        return Window(self.across, self.down)
+
     def band(self, axis: int, outputs: range) -> "Window":
         """How some rows (`axis` 0) or columns (1) of the output slide over just the inputs that they read."""
         down, across = self

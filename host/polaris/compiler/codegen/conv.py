@@ -46,7 +46,7 @@ def convolve(
     rows_adjoin = window.across.kernel == 1 < window.down.kernel and x.strides[1] == x[0, 0, 0].size_bytes
     if is_one_column or rows_adjoin:  # Taps share passes only along a row.
         x, w, out = x.transpose(TURN), w.transpose(TURN), out.transpose(TURN)
-        window = Window(window.across, window.down)
+        window = window.turned()
     depthwise = groups > 1 and groups == x.shape[3] == out.shape[3]
     if not depthwise and isinstance(w, np.ndarray):
         w, groups = _merge_groups(w, groups, requantization.weight_zero, program.config.bus_bytes)

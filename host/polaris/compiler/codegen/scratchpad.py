@@ -25,6 +25,9 @@ class Scratchpad:
         """The largest block that `take` can give. Several blocks fit if their rounded sizes add up to it."""
         return max(map(len, self._holes()), default=0)
 
+    def free_bytes_at(self, address: int) -> int:
+        return next((len(hole) for hole in self._holes() if hole.start == address), 0)
+
     def claim(self, block: range) -> View:
         """The bytes at addresses that are known to be free."""
         assert any(hole.start <= block.start and block.stop <= hole.stop for hole in self._holes())

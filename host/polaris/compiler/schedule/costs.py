@@ -39,6 +39,8 @@ class Work(NamedTuple):
     """For each input, which is 0 unless it is a constant."""
     stages_on_chip: bool
     """Whether its kernel borrows room in the scratchpad even if all its operands are there."""
+    spill_bytes: int = 0
+    """How much free room straight after its result would make it quicker."""
 
 
 def work_of(step: Step, config: Config) -> Work:
@@ -61,7 +63,11 @@ def work_of(step: Step, config: Config) -> Work:
             words += strips.passes.kernel * strips.taps + PARAMETER_WORDS
         constant_bytes[1] = groups * side * words
     is_simple = x.dtype.itemsize == 1 and not any(isinstance(other, Place) for other in step.inputs[1:])
-    return Work(cycles, pixels, (*constant_bytes[:2], *[0] * len(step.inputs[2:])), not is_simple)
+    strips = window and strips_for(window, config, window.down.kernel)
+    spill_bytes = strips.waste_rows * math.prod(shape[2:]) if strips and strips.spills else 0
+    return Work(
+        cycles, pixels, (*constant_bytes[:2], *[0] * len(step.inputs[2:])), not is_simple, spill_bytes
+    )
 
 
 def cycles_in_bands(step: Step, work: Work, axis: int, band: int, config: Config) -> float:
@@ -89,8 +95,7 @@ def _depthwise_window(step: Step) -> Window | None:
         isinstance(operator, Convolution)
         and operator.groups == step.output.shape[3] == step.inputs[0].shape[3] > 1
     ):
-        down, across = operator.window
-        return Window(across, down) if across.size == 1 else operator.window
+        return operator.window
     return None
 
 

@@ -8,7 +8,8 @@ all of a 3 x 3 kernel, and one pass gives four results for six reads, where thre
     weight   a b c . . . d e f .  .  .  g  h  i
 
 A command writes a result for each row that it reads, so its last rows are *waste*: their windows reach past
-its end. The next command writes over them, and the last rows of all are computed a kernel row at a time.
+its end. The next command writes over them. The last of all *spill* past the end of the result, if that room
+is free. Otherwise the result's last rows are computed again, a kernel row at a time.
 """
 
 import functools
@@ -54,6 +55,7 @@ class Strips(NamedTuple):
     """Words read across a strip."""
     stacked: int
     """Rows of the kernel in a pass."""
+    spills: bool
 
     @property
     def waste_rows(self) -> int:
@@ -80,14 +82,15 @@ class Strips(NamedTuple):
 
     def tiles(self, config: Config) -> list[range]:
         """The rows of each command down a strip, its waste included."""
-        height, most = self.window.down.outputs, config.accumulator_rows // self.columns
+        height = self.window.down.outputs + self.waste_rows - len(self.rest)
+        most = config.accumulator_rows // self.columns
         starts = range(0, height - self.waste_rows, most - self.waste_rows)
         return [range(height)[start : start + most] for start in starts]
 
     @property
     def rest(self) -> range:
         """The rows that are left as waste."""
-        return range(self.window.down.outputs)[-self.waste_rows :]
+        return range(0) if self.spills else range(self.window.down.outputs)[-self.waste_rows :]
 
     def cycles(self, config: Config) -> int:
         """For one group of channels, `rest` included."""
@@ -95,26 +98,36 @@ class Strips(NamedTuple):
         strip = sum(_command_cycles(self.passes.kernel, sweep, config) for sweep in sweeps)
         strips = -(-self.window.across.outputs // self.columns)
         strip += len(self.tiles(config)) * self.taps // _TYPICAL_GROUPS
-        return strips * strip + _cycles_by_rows(self.window.band(0, self.rest), config)
+        return strips * strip + (_cycles_by_rows(self.window.band(0, self.rest), config) if self.rest else 0)
 
 
 @functools.lru_cache(maxsize=4096)
-def strips_for(window: Window, config: Config) -> Strips | None:
-    """The quickest strips for a layer of byte results, if they are worth it."""
+def strips_for(window: Window, config: Config, spare_rows: int = 0) -> Strips | None:
+    """The quickest strips for a layer of byte results, if they are worth it.
+
+    That many rows after the result's last are free to spill into.
+    """
     if config.requantizer_lanes < config.bus_bytes:  # Waste would hold up the drain.
         return None
-    options = [*_strips(window, False, config), *_strips(Window(window.across, window.down), True, config)]
+    options = [*_strips(window, False, config), *_strips(window.turned(), True, config)]
+    options += [x._replace(spills=True) for x in options if not x.turned and x.waste_rows <= spare_rows]
     best = min(options, key=lambda strips: strips.cycles(config), default=None)
-    return (
-        best if best and best.cycles(config) <= (1 - _LEAST_GAIN) * _cycles_by_rows(window, config) else None
-    )
+    by_rows = min(_cycles_by_rows(window, config), _cycles_by_rows(window.turned(), config))
+    return best if best and best.cycles(config) <= (1 - _LEAST_GAIN) * by_rows else None
+
+
+def is_quicker_turned(window: Window, config: Config) -> bool:
+    """Whether passes without strips had better run down the image: each sweep has a cost at its ends."""
+    return _cycles_by_rows(window.turned(), config) <= (1 - _LEAST_GAIN) * _cycles_by_rows(window, config)
 
 
 @functools.lru_cache(maxsize=4096)
 def group_cycles(window: Window, config: Config) -> int:
     """Roughly what one group of channels of one image takes, by the quickest way."""
     strips = strips_for(window, config)
-    return strips.cycles(config) if strips else _cycles_by_rows(window, config)
+    if strips:
+        return strips.cycles(config)
+    return _cycles_by_rows(window.turned() if is_quicker_turned(window, config) else window, config)
 
 
 def _strips(window: Window, turned: bool, config: Config) -> Iterator[Strips]:
@@ -125,7 +138,7 @@ def _strips(window: Window, turned: bool, config: Config) -> Iterator[Strips]:
     for stacked in [-(-down.kernel // down.stride)] if down.stride > 1 else range(2, down.kernel + 1):
         for columns in range(1, min(across.outputs, config.bus_bytes) + 1):
             pitch = (columns - 1) * fir.hop + (fir.tail if columns == across.outputs else across.kernel)
-            strips = Strips(window, turned, columns, pitch, stacked)
+            strips = Strips(window, turned, columns, pitch, stacked, spills=False)
             most_rows = min(down.outputs, config.accumulator_rows // columns)
             if across.kernel <= pitch and strips.taps <= config.bus_bytes and stacked <= most_rows:
                 yield strips

@@ -5,6 +5,7 @@ each boundary, the search keeps the few cheapest *paths* that differ in that. It
 that ends at the next boundary: the step alone, or a cascade of any length and band that fits.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -240,15 +241,18 @@ class _Search:
         meetings = _meetings(steps)
         for buffer, size_bytes in sizes:
             is_contested = self._is_contested(buffer) and buffer in option.kept
-            block = placement.find_block(
-                size_bytes,
-                placement.holes(blocks.values(), config),
-                config,
+            find = functools.partial(
+                placement.find_block,
+                free=placement.holes(blocks.values(), config),
+                config=config,
                 apart_from=[blocks[x] for met in meetings if buffer in met for x in met if x in blocks],
                 given_back=given_back,
                 leaving_bytes=option.room_bytes,
                 at_edge=is_contested,
             )
+            block, spill_bytes = find(size_bytes), self._works[stop - 1].spill_bytes
+            if block and spill_bytes and not option.cascade and buffer is steps[0].output.buffer:
+                block = (find(size_bytes + spill_bytes) or block)[: len(block)]
             if block is None:
                 return None
             blocks[buffer] = block

@@ -19,7 +19,8 @@ _TILES_AHEAD = 4
 
 def emit(program: Program, layer: Convolution) -> None:
     """For each tile of pixels and each chunk of channels, a command for each term and piece of the kernel."""
-    _Emitter(program, strips.emit_most(program, layer)).run()
+    if rest := strips.emit_most(program, layer):
+        _Emitter(program, rest).run()
 
 
 class _Emitter:

@@ -70,7 +70,7 @@ class Convolution:
             inputs=[Limb(data.transpose(TURN), zero) for data, zero in self.inputs],
             weights=[Limb(data.transpose(TURN), zero) for data, zero in self.weights],
             out=self.out.transpose(TURN),
-            window=Window(self.window.across, self.window.down),
+            window=self.window.turned(),
         )
 
     def band(self, rows: range) -> "Convolution":
