@@ -26,11 +26,13 @@ class Target(NamedTuple):
     memory_timing: MemoryTiming
     memory_bytes: int = 1 << 32
     """How much device memory there is. Compiling stops as soon as a graph is seen not to fit."""
+    reserved_bytes: int = 0
+    """How much of that the graph is already known to take."""
 
     @staticmethod
     def benchmark(config: Config) -> "Target":
         return Target(config, MemoryTiming.benchmark(config))
 
     def require_room(self, size_bytes: int) -> None:
-        if size_bytes > self.memory_bytes:
-            raise TooLargeError(size_bytes, self.memory_bytes)
+        if self.reserved_bytes + size_bytes > self.memory_bytes:
+            raise TooLargeError(self.reserved_bytes + size_bytes, self.memory_bytes)

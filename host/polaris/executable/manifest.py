@@ -55,7 +55,7 @@ def decode(kind: Any, data: Any, blobs: memoryview) -> Any:
         return {key: decode(arguments[1], item, blobs) for key, item in data.items()}
     if _is_record(origin):
         return kind(**{name: decode(hint, data[name], blobs) for name, hint in _fields(kind).items()})
-    if issubclass(origin, IntEnum):
+    if issubclass(origin, IntEnum) and isinstance(data, int):
         return kind(data)
     raise TypeError(f"{data!r:.40} is not of the type {kind}")
 

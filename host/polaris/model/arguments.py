@@ -40,7 +40,8 @@ def in_order(
 def inputs_of(infos: Sequence[TensorInfo], sample: Sample) -> list[ArrayLike]:
     if isinstance(sample, Mapping):
         return in_order(infos, (), sample)
-    return in_order(infos, sample if isinstance(sample, tuple | list) else [sample], {})
+    positional: Sequence[Any] = sample if isinstance(sample, tuple | list) else [sample]
+    return in_order(infos, positional, {})
 
 
 def stored_form(info: TensorInfo, given: ArrayLike) -> NDArray[Any]:

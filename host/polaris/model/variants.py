@@ -13,7 +13,7 @@ from polaris.runtime.runtime import Runtime
 _MAX_COMPILED_BYTES = 256 << 20
 """Of images on the host. Past it, the shape that was used longest ago is forgotten."""
 _MAX_RESIDENT = 4
-_MARGIN_BYTES = 1 << 20
+_QUICK_BYTES = 1 << 20
 
 _Shapes = tuple[tuple[int, ...], ...]
 
@@ -54,8 +54,8 @@ class Variants:
         pairs = zip(self._source.inputs, shapes, strict=True)
         with self._runtime as device:
             memory_bytes = len(device.transport.memory)
-        # A model that is a little too large is compiled to the end, so its refusal says all that it needs.
-        memory_bytes += _MARGIN_BYTES + 2 * len(self._source.contents)
+        # What is quick to compile is compiled even if too large, so its refusal says all that it needs.
+        memory_bytes = max(memory_bytes, _QUICK_BYTES + 2 * len(self._source.contents))
         try:
             return compile(
                 self._source,

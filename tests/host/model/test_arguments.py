@@ -164,14 +164,15 @@ def test_compile_needs_the_shapes_and_says_so(m16):
             m16.load_model(doubling(), shapes=shapes)
 
 
-def test_a_tiny_file_with_a_huge_input_is_refused_before_it_is_planned(m16):
+@pytest.mark.parametrize("channels", [32, 8], ids=["far too large", "with no room for commands"])
+def test_a_tiny_file_with_a_huge_input_is_refused_before_it_is_planned(m16, channels):
     b = Builder()
-    x = b.input([1, 4096, 4096, 32], np.int8, 1.0)
+    x = b.input([1, 4096, 4096, channels], np.int8, 1.0)
     b.op("ADD", [x, x], b.like(x), "Add")
     model, calls = b.finish(), []
     sys.setprofile(lambda *_: calls.append(None))
     try:
-        with pytest.raises(polaris.OutOfMemoryError, match="at least 1,073,741,824 bytes"):
+        with pytest.raises(polaris.OutOfMemoryError, match=f"at least {2 * channels << 24:,}"[:-4]):
             m16.load_model(model)
     finally:
         sys.setprofile(None)
