@@ -64,7 +64,11 @@ def lookup():
 
 def running_total():
     """The sum of all the rows of `TABLE` that its calls have named."""
-    row = _look_up(b := Builder())
+    return with_total(b := Builder(), _look_up(b))
+
+
+def with_total(b, row):
+    """The model so far, and then the sum of `row` over all calls."""
     handle = b.tensor([], np.int32)
     b.graph.tensors[-1].type = schema.TensorType.RESOURCE
     b.op("VAR_HANDLE", [], handle, "VarHandle", container="", sharedName="total")

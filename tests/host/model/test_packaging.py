@@ -24,7 +24,8 @@ def wheel(tmp_path_factory):
     """Built from a copy, since setuptools leaves files beside the source and reuses stale ones."""
     copy = tmp_path_factory.mktemp("source")
     for name in FOLDERS:
-        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+        left_out = shutil.ignore_patterns("__pycache__", "*.egg-info")
+        shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=left_out)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
     call(sys.executable, "-m", "build", "--wheel", cwd=copy)
@@ -39,11 +40,15 @@ def assert_works(requirement, folder):
     assert facts["predictions"] == list(range(10))
     call(programs / "polaris", "verilog", "--config", "m16", "-o", "core", cwd=folder)
     assert "module polaris_core" in (folder / "core" / "polaris_core.v").read_text()
+    model = ROOT / "host/polaris_cli/models/digits.tflite"
+    call(programs / "polaris", "compile", model, "--c", "firmware", cwd=folder)
+    call("sh", "-c", "cc -c *.c", cwd=folder / "firmware")
 
 
 def test_the_wheel_holds_every_file_of_the_packages(wheel):
     sources = [(name, path) for name in FOLDERS for path in (ROOT / name).glob("polaris*/**/*.*")]
     names = {path.relative_to(ROOT / name).as_posix() for name, path in sources if path.suffix != ".pyc"}
+    names |= {f"polaris/executable/c/{path.name}" for path in (ROOT / "host/c").iterdir()}  # Through a link.
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert packed == {name for name in names if ".egg-info/" not in name}

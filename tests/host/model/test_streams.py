@@ -8,7 +8,8 @@ import pytest
 import polaris
 from polaris import DeviceError, InvalidError
 from polaris.isa import Register
-from tests.support.networks import TABLE, chain, difference, identity, lookup, running_total
+from tests.support.networks import TABLE, chain, difference, identity, lookup, running_total, with_total
+from tests.support.tflite_builder import Builder
 
 TOKENS = [np.int32([token]) for token in (1, 2, 3, 0, 2)]
 ROWS = TABLE[[1, 2, 3, 0, 2]]
@@ -24,6 +25,17 @@ def test_each_load_has_a_state_of_its_own(m16):
     assert firsts([one([1]), one([1]), other([1])]) == (TABLE[1] * [[1], [2], [1]]).tolist()
     one.reset_state()
     assert firsts([one([1]), other([1])]) == (TABLE[1] * [[1], [2]]).tolist()
+
+
+def test_one_state_serves_every_shape(m16):
+    b = Builder()
+    x = b.input([1, 1, 4], np.int8, 1.0, signature=[1, -1, 4])
+    net = m16.load_model(
+        with_total(b, b.op("REDUCE_MAX", [x, b.constant([1])], b.like(x, [1, 4]), "Reducer"))
+    )
+    counts = np.array([1, 3, 1, 2, 4, 5, 6, 3])
+    totals = firsts(net.map((TABLE[:count] for count in counts), state="carry"))
+    assert totals == TABLE[counts - 1].cumsum(0).tolist()
 
 
 def test_a_refused_call_leaves_the_state(m16):
