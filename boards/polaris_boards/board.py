@@ -45,6 +45,10 @@ class Board(ABC):
             )
         return round(clock_mhz * 1e6)
 
+    def memory_bytes(self) -> int | None:
+        """The size of device memory, if that is known before the board is opened."""
+        return None
+
     def memory_timing(self, config: Config) -> MemoryTiming:
         """What the compiler plans for. It equals the `Device.memory_timing` of this board, once opened."""
         return MemoryTiming.benchmark(config)

@@ -102,6 +102,9 @@ class StandaloneBoard(Board):
         link = EthernetLink(phy=self.phy.INTERFACE)
         return replace(link, ip=ip) if ip else link
 
+    def memory_bytes(self) -> int | None:
+        return self.memory.capacity_bytes()
+
     def memory_timing(self, config: Config) -> MemoryTiming:
         return self.memory.timing(config.bus_bytes)
 

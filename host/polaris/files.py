@@ -2,15 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 from polaris._errors import InvalidError
 
 
-def write_all(contents: Mapping[Path, bytes]) -> None:
-    """Replaces no file until all are on the disk."""
+def write_all(contents: Mapping[Path, bytes | Callable[[IO[bytes]], object]]) -> None:
+    """Replaces no file until all are on the disk. A function is given the file to write."""
     drafts, path = {}, None
     try:
         with ExitStack() as stack:
@@ -20,7 +21,10 @@ def write_all(contents: Mapping[Path, bytes]) -> None:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent))
                 drafts[path] = Path(folder, "draft")
                 with drafts[path].open("wb") as file:
-                    file.write(data)
+                    if callable(data):
+                        data(file)
+                    else:
+                        file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
             for path, draft in drafts.items():

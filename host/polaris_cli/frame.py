@@ -3,13 +3,16 @@
 import importlib
 import json
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from polaris import DeviceError, PolarisError
-from polaris._errors import OutOfMemoryError
+from polaris import Context, DeviceError, OutOfMemoryError, PolarisError
+from polaris.runtime.device import Device
+from polaris.runtime.urls import open_device, url_of
+from polaris.transport import without_key
 from polaris_cli import commands
 
 _JSON = "polaris.json"
@@ -25,10 +28,23 @@ class InputError(click.ClickException):
     exit_code = 2
 
 
-def print_json(result: Mapping[str, Any]) -> None:
-    """Prints the one object that `--json` promises."""
+def print_json(result: Mapping[str, Any], long: tuple[str, Iterable[Any]] | None = None) -> None:
+    """Prints the one object that `--json` promises. `long` is a last key, with a list to stream."""
     click.get_current_context().meta[_JSON] = False
-    click.echo(json.dumps(result, indent=2))
+    if long is None:
+        click.echo(json.dumps(result, indent=2))
+        return
+    click.echo(json.dumps({**result, long[0]: []}, indent=2).removesuffix("]\n}"), nl=False)
+    for index, item in enumerate(long[1]):
+        click.echo(f"{',' if index else ''}\n    {json.dumps(item)}", nl=False)
+    click.echo("\n  ]\n}")
+
+
+@contextmanager
+def opened(device: int | str) -> Iterator[tuple[Context, Device]]:
+    """A context, and the device beneath it."""
+    with Context(beneath := open_device(url_of(device)), device) as ctx:
+        yield ctx, beneath
 
 
 def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:
@@ -73,6 +89,8 @@ class _Polaris(click.Group):
             failure = CheckError(str(error))
         except (PolarisError, OSError) as error:
             failure = InputError(str(error))
+        if (shown := without_key(failure.format_message())) != failure.format_message():
+            failure = InputError(shown) if failure.exit_code == InputError.exit_code else CheckError(shown)
         if ctx.meta.get(_JSON):
             print_json({"error": failure.format_message()})
         raise failure

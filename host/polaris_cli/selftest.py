@@ -8,8 +8,10 @@ import numpy as np
 from polaris import Context, DeviceError, Quant, ops
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
-from polaris.compiler.view import View
+from polaris.compiler.target import Target
+from polaris.compiler.view import INPUTS, OUTPUTS, View
 from polaris.isa import Register, Space
+from polaris.runtime.device import Device
 
 _PATTERN_BYTES = 1024
 
@@ -41,36 +43,32 @@ def _link(ctx: Context) -> None:
     _expect("a register read back", echoes, words)
 
 
-def _memory(ctx: Context) -> None:
+def _memory(device: Device) -> None:
     """A block of noise, and a different word for each address line. The context has nothing there yet."""
-    with ctx._runtime as device:
-        memory = device.transport.memory
-        offsets = [
-            1 << line for line in range(_PATTERN_BYTES.bit_length() - 1, (len(memory) - 9).bit_length())
-        ]
-        blocks = {0: _noise(_PATTERN_BYTES, np.uint8)}
-        blocks |= {offset: _noise(4, np.uint8, offset) for offset in (*offsets, len(memory) - 4)}
-        for offset, block in blocks.items():
-            device.write(memory.start + offset, block)
-        for offset, block in blocks.items():
-            address = memory.start + offset
-            _expect(
-                f"memory at {address:#x}", np.frombuffer(device.read(address, len(block)), np.uint8), block
-            )
+    memory = device.transport.memory
+    offsets = [1 << line for line in range(_PATTERN_BYTES.bit_length() - 1, (len(memory) - 9).bit_length())]
+    blocks = {0: _noise(_PATTERN_BYTES, np.uint8)}
+    blocks |= {offset: _noise(4, np.uint8, offset) for offset in (*offsets, len(memory) - 4)}
+    for offset, block in blocks.items():
+        device.write(memory.start + offset, block)
+    for offset, block in blocks.items():
+        address = memory.start + offset
+        _expect(f"memory at {address:#x}", np.frombuffer(device.read(address, len(block)), np.uint8), block)
 
 
-def _through_every_bank(program: Program, source: View, destination: View) -> None:
-    banks, row_bytes = source.shape
-    staged = View(Space.SCRATCHPAD, 1, (banks, row_bytes), (program.config.bank_bytes, 1), source.dtype)
-    transfer(program, source, staged)
-    transfer(program, staged, destination)
-
-
-def _dma(ctx: Context) -> None:
+def _dma(ctx: Context, device: Device) -> None:
+    """A row goes into each bank of the scratchpad, and out again."""
     rows = _noise((ctx.config.scratchpad_bytes // ctx.config.bank_bytes, 67), np.uint8)
+    staged = View(Space.SCRATCHPAD, 1, rows.shape, (ctx.config.bank_bytes, 1), rows.dtype)
+    program = Program(Target(ctx.config, device.memory_timing))
+    transfer(program, View.packed(INPUTS, 0, rows.shape, rows.dtype), staged)
+    transfer(program, staged, View.packed(OUTPUTS, 0, rows.shape, rows.dtype))
+    jobs = program.link()
+
+    commands = ctx.tensor(np.frombuffer(program.constants, np.uint8))
     source, destination = ctx.tensor(rows), ctx.tensor(~rows)
-    views = (View.packed(None, int(tensor.ptr), rows.shape, np.uint8) for tensor in (source, destination))
-    ctx._runtime.launch(_through_every_bank, *views)
+    bases = [int(commands.ptr), 0, 0, int(source.ptr), int(destination.ptr)]
+    device.run([(bases[0] + job.offset, job.size_bytes) for job in jobs], bases=bases)
     _expect("a copy through every bank of the scratchpad", destination.numpy(), rows)
 
 
@@ -102,12 +100,12 @@ def _float(ctx: Context) -> None:
     _expect("float32 arithmetic", (x * y + x).numpy(), a * b + a)
 
 
-def run(ctx: Context) -> Iterator[tuple[str, str | None]]:
-    """The name of each test, and what went wrong, if anything did. `ctx` must be new."""
+def run(ctx: Context, device: Device) -> Iterator[tuple[str, str | None]]:
+    """The name of each test, and what went wrong, if anything did. `ctx` is new, and on `device`."""
     tests: dict[str, Callable[[Context], None]] = {
         "link": _link,
-        "memory": _memory,
-        "load, store": _dma,
+        "memory": lambda _: _memory(device),
+        "load, store": lambda _: _dma(ctx, device),
         "matrix": _matrix,
         "vector": _vector,
         **({"float lanes": _float} if ctx.config.float_lanes else {}),

@@ -6,17 +6,22 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from polaris import Config
+from polaris.model import edges
 from polaris_cli import main
-from polaris_cli.bench import networks, peers
+from polaris_cli.bench import compiling, networks, peers
 from polaris_cli.bench.figure import Figure
+from tests.support.networks import DIGITS
 from tests.support.recorded_cycles import PAGE, recorded_cycles
 
-*TINY, MOBILENET = networks.NETWORKS
+TINY, MOBILENET = networks.NETWORKS[:4], networks.NETWORKS[4]
 WORST_RISE = 1.02
 
 
 def bench(*arguments):
-    return CliRunner().invoke(main, ["bench", *map(str, arguments)], env={"POLARIS_MODELS": None})
+    return CliRunner().invoke(
+        main, ["bench", *map(str, arguments)], env={"POLARIS_MODELS": None, "POLARIS_CORPUS": None}
+    )
 
 
 @pytest.mark.parametrize("config", ["m64", "m256"])
@@ -24,7 +29,8 @@ def bench(*arguments):
     "network", [*TINY, pytest.param(MOBILENET, marks=pytest.mark.long)], ids=lambda n: n.name
 )
 def test_cycles_are_no_worse_than_recorded(context, models, config, network):
-    figure, recorded = networks.measure(context(f"sim:{config}"), network, models), recorded_cycles()
+    figure, _ = networks.measure(context(f"sim:{config}"), network, models / network.file)
+    recorded = recorded_cycles()
     assert figure.value <= WORST_RISE * recorded[f"Polaris `{config}`"][network.name]
     assert figure.value <= recorded[f"Target for `{config}`"][network.name] == figure.at_most
     assert figure.beside.pop("Limit") == recorded[f"Limit for `{config}`"][network.name]
@@ -46,6 +52,11 @@ def test_a_network_stands_beside_its_peers(models):
         assert text in result.stdout
 
 
+def test_compiling_is_measured_in_a_process_of_its_own():
+    seconds, peak = compiling.compile_cost(DIGITS, Config.load("m16"))
+    assert 0 < seconds.value < 60 and 10 < peak.value < 300
+
+
 def test_json_is_one_object():
     result = bench("quantized", "float", "--config", "m16", "--json")
     figures = json.loads(result.stdout)["sim:m16"]
@@ -60,11 +71,11 @@ def test_a_missed_target_is_a_failed_check(models):
 
 
 def test_a_wrong_result_gives_no_figure(models, monkeypatch):
-    real = networks.run_graph
-    monkeypatch.setattr(networks, "run_graph", lambda *a: ((op, t, np.invert(y)) for op, t, y in real(*a)))
+    real = edges.unpack
+    monkeypatch.setattr(edges, "unpack", lambda *arguments: list(map(np.invert, real(*arguments))))
     result = bench("ad01", "--config", "m64", "--models", models)
     assert result.exit_code == 1
-    assert "differs from the golden model" in result.stderr and "cycles" not in result.stdout
+    assert "to differ from the golden model" in result.stderr and "cycles" not in result.stdout
 
 
 def test_a_missing_model_is_named(tmp_path):

@@ -22,6 +22,9 @@ class BlockRam(Memory):
         if self.size_bytes <= 0 or self.size_bytes % PAGE_BYTES:
             raise InvalidError(f"block_ram_bytes must be a multiple of {PAGE_BYTES}, not {self.size_bytes}")
 
+    def capacity_bytes(self) -> int:
+        return self.size_bytes
+
     def timing(self, bus_bytes: int) -> MemoryTiming:
         return MemoryTiming(latency_cycles=10, bytes_per_cycle=bus_bytes)
 

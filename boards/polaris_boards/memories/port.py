@@ -59,6 +59,10 @@ class DeviceMemory(wiring.Component):
 class Memory(ABC):
     """A kind of device memory, with its settings."""
 
+    def capacity_bytes(self) -> int | None:
+        """Its size, if that is known without a controller."""
+        return None
+
     @abstractmethod
     def check(self, platform: Any) -> None:
         """Raises `InvalidError`, saying what to change, if `platform` cannot have this memory."""

@@ -31,6 +31,9 @@ class Sdram(Memory):
         if any(widths.get(name) != width for name, width in PINS.items()):
             raise InvalidError(f"its SDRAM is not a 16-bit chip of 32 MiB with all its pins wired: {remedy}")
 
+    def capacity_bytes(self) -> int:
+        return SIZE_BYTES
+
     def timing(self, bus_bytes: int) -> MemoryTiming:
         return _TIMING
 

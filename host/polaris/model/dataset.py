@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import replace
 from typing import NamedTuple
 
 from polaris import _check as check
@@ -113,14 +114,15 @@ def _spread(
 
 def _run(work: _Work, device: str | int, samples: list[Sample], state: Snapshot | None) -> _Batch:
     start = time.perf_counter()
-    runtime = Runtime(open_device(url_of(device)))
+    url = url_of(device)
+    runtime = Runtime(open_device(url))
     try:
         net = Model(runtime, work.model)
         if state:
             net._restore_state(state)
         loaded = time.perf_counter()
         each = net._map(iter(samples), work.mode, None, is_part=work.is_several)
-        results = [(outputs, net.report) for outputs in each]
+        results = [(outputs, replace(net.report, device=without_key(url))) for outputs in each]
         seconds = (time.perf_counter() - loaded) / len(samples)
         state = net._save_state() if work.mode == "carry" else None
     finally:

@@ -1,7 +1,7 @@
 """Where an inference's cycles went, from the core's counters."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from polaris.compiler.image import Image, Occupant
 from polaris.executable import Executable
@@ -59,6 +59,8 @@ class Report:
     """The core that ran it."""
     scratchpad: list[Occupant]
     """Where the compiler kept tensors on the chip, and during which of `layers`."""
+    device: str | None = field(default=None, compare=False)
+    """From `map_model`, the URL of the device that ran it, without any key."""
 
 
 def measure(executable: Executable, outcomes: Sequence[Outcome]) -> Report:

@@ -30,9 +30,9 @@ class Figure:
         )
         verdict = f"{target}: {'met' if self.meets_target else 'MISSED'}" if target else ""
         value = f"{self.value:,}" if isinstance(self.value, int) else f"{self.value:.3f}"
-        lines = [f"  {self.name:<44}{value:>12} {self.unit:<17}{verdict}".rstrip()]
+        lines = [f"  {self.name:<46}{value:>12} {self.unit:<17}{verdict}".rstrip()]
         for name, cycles in self.beside.items():
-            lines.append(f"      {name:<40}{cycles:>12,} {cycles / self.value:.2f} x ours")
+            lines.append(f"      {name:<42}{cycles:>12,} {cycles / self.value:.2f} x ours")
         return "\n".join(lines)
 
 

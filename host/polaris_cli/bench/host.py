@@ -7,14 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from polaris import Context
+from polaris.transport import Transport
 from polaris_cli.bench.figure import Figure
 
 _CALLS = 200
 
 
-def host_times(ctx: Context) -> Iterator[Figure]:
-    with ctx._runtime as device:
-        transport = device.transport
+def host_times(ctx: Context, transport: Transport) -> Iterator[Figure]:
     waits: list[float] = []
     idle = transport.idle
 

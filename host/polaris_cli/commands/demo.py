@@ -7,7 +7,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from polaris._model.reader import read
+import polaris
+from polaris.model import stored_form
 from polaris_cli.frame import device_option, json_option, print_json
 from polaris_cli.models import text
 
@@ -20,22 +21,21 @@ _DIGITS_A_ROW = 5
 @json_option
 def command(device: int | str, as_json: bool) -> None:
     """Classify handwritten digits on the core, check every layer, and show where the cycles went."""
+    from polaris_cli.inputs.samples import Sample
     from polaris_cli.models.check import check_layers
-    from polaris_cli.models.inputs import Sample
     from polaris_cli.models.runners import open_runner
 
     folder = resources.files("polaris_cli.models")
-    model = (folder / "digits.tflite").read_bytes()
+    model = polaris.read_model((folder / "digits.tflite").read_bytes())
     with (folder / "digits.npz").open("rb") as file, np.load(file) as stored:
         images, labels = stored["input_0"], stored["labels"].tolist()
-    graph = read(model)
     samples = [
-        Sample(f"digit {label}", (graph.inputs[0].quant.quantize(image[None]),))
+        Sample(f"digit {label}", (stored_form(model.inputs[0], image),))
         for image, label in zip(images, labels, strict=True)
     ]
     with open_runner([str(device)], None, None) as run:
         results = list(run(model, samples, None))
-        checked = check_layers(run, model, graph, samples, results)
+        checked = check_layers(run, model, samples, [outputs for outputs, _ in results])
     guesses, report = [int(outputs[0].argmax()) for outputs, _ in results], results[-1][1]
 
     if as_json:

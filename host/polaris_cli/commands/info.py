@@ -6,7 +6,7 @@ import click
 
 import polaris
 from polaris.isa import Register, Version
-from polaris_cli.frame import device_option, json_option, print_json
+from polaris_cli.frame import device_option, json_option, opened, print_json
 
 
 @click.command("info")
@@ -14,13 +14,13 @@ from polaris_cli.frame import device_option, json_option, print_json
 @json_option
 def command(device: int | str, as_json: bool) -> None:
     """Print a device's configuration, as its registers give it."""
-    with polaris.create_context(device) as ctx, ctx._runtime as opened:
-        version = Version.unpack(opened.read_register(Register.VERSION))
+    with opened(device) as (ctx, core):
+        version = Version.unpack(ctx.read_register(Register.VERSION))
         facts = {
             **dataclasses.asdict(ctx.config),
             "macs": ctx.config.macs,
-            "memory_bytes": len(opened.transport.memory),
-            **({"clock_mhz": clock_hz / 1e6} if (clock_hz := opened.transport.clock_hz) else {}),
+            "memory_bytes": len(core.transport.memory),
+            **({"clock_mhz": clock_hz / 1e6} if (clock_hz := core.transport.clock_hz) else {}),
             "register_map_version": version.register_map,
             "command_format_version": version.command_format,
             "driver_version": polaris.get_driver_version(),

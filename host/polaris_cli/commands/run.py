@@ -1,61 +1,62 @@
 """`polaris run`: a model on some inputs."""
 
-import dataclasses
-import io
-import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
-from numpy.typing import NDArray
 
-from polaris import TensorInfo
-from polaris._model.arguments import describe
-from polaris._model.lowering import lower
-from polaris._model.reader import load, read
-from polaris_cli.frame import InputError, json_option, print_json
-from polaris_cli.models import files, text
-from polaris_cli.models.labels import Guess, Labels
-from polaris_cli.models.options import cut_option, model_argument
+from polaris_cli.frame import json_option
+from polaris_cli.models.options import model_options
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_MAX_SHOWN = 10
-"""Of samples, when only their numbers are printed."""
+_RAW_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32", "float64", "bool"]
+_NUMBERS = re.compile(r"-?\.?[0-9][-+0-9.,eE]*")
 
 
 class _Run(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets `--input` take several files, as from a shell's wildcard. Click gives an option only one."""
-        spread, listing = list[str](), False
+        """Lets `--input`, `--mean` and `--std` take several values. Click gives an option only one."""
+        spread, flag = list[str](), ""
         for arg in args:
-            if arg.startswith("-") or arg.lower().endswith(".tflite"):
-                listing = arg.partition("=")[0] in ("--input", "-i")
-            elif listing and spread[-1] not in ("--input", "-i"):
-                spread.append("--input")
+            if flag in ("--mean", "--std"):
+                is_more = bool(_NUMBERS.fullmatch(arg))
+            else:
+                is_model = arg.lower().endswith((".tflite", ".onnx", ".polaris"))
+                is_more = flag in ("--input", "-i") and not (arg.startswith("-") or is_model)
+            if not is_more:
+                flag = arg.partition("=")[0]
+            elif spread[-1] != flag:
+                spread.append(flag)
             spread.append(arg)
         return super().parse_args(ctx, spread)
 
 
+def _numbers(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[float]:
+    try:
+        return [float(word) for text in texts for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise click.BadParameter(
+            f"give one number, or one for each channel, not {' '.join(texts)!r}"
+        ) from None
+
+
 @click.command("run", cls=_Run)
-@model_argument
 @click.option(
     "-i",
     "--input",
     "paths",
-    type=_FILE,
+    type=click.Path(path_type=Path),
     multiple=True,
-    required=True,
-    metavar="FILE...",
-    help="Arrays (.npy, .npz), raw values (.bin) or pictures. A file may hold a stack of samples.",
+    metavar="PATH...",
+    help="Arrays (.npy, .npz), raw values (.bin), pictures, or folders of them.",
 )
 @click.option("-o", "--output", type=_FILE, metavar="OUT.npz", help="Save output_0, output_1, ... here.")
 @click.option(
     "--device",
     "devices",
     multiple=True,
-    default=["0"],
     metavar="URL",
     help="A device URL, or an index into POLARIS_DEVICES. Repeat it to spread the samples over several.  "
     "[default: the first of those, or sim:m64]",
@@ -65,107 +66,48 @@ class _Run(click.Command):
     "pixel_range",
     type=(float, float),
     metavar="LOW HIGH",
-    help="The real values of pixels 0 and 255.  [default: all that a quantized input stores, or 0 1]",
+    help="The real values of pixels 0 and 255.  [default: what the model says]",
 )
-@click.option("--labels", type=_FILE, help="Print the top classes, named by the lines of this file.")
 @click.option(
-    "--top", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="How many classes."
+    "--mean",
+    multiple=True,
+    callback=_numbers,
+    metavar="M...",
+    help="Take this from each pixel: one number, or one for each channel.",
 )
-@cut_option
+@click.option(
+    "--std",
+    multiple=True,
+    callback=_numbers,
+    metavar="S...",
+    help="Then divide by this. Both may be fractions of 1, as in torchvision, or count from 0 to 255.",
+)
+@click.option("--dtype", type=click.Choice(_RAW_TYPES), metavar="TYPE", help="What the raw files hold.")
+@click.option(
+    "--state",
+    type=click.Choice(["carry", "reset"]),
+    help="For a model with state: the samples are frames of one stream, or each stands alone.",
+)
+@click.option(
+    "--labels", type=_FILE, help="Name the classes by the lines of this file.  [default: the model's]"
+)
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many to print.  [default: 5 classes, or all boxes]",
+)
+@click.option("--truth", type=_FILE, help="Print the accuracy, given each sample's class in this file.")
 @click.option("--profile", is_flag=True, help="Print each layer's cycles, utilization and traffic.")
-@click.option("--report", "page", type=_FILE, metavar="FILE.html", help="Write a timeline and a roofline.")
+@click.option("--report", "page", type=_FILE, metavar="FILE.html", help="Draw where the cycles went.")
 @click.option("--check", is_flag=True, help="Compare every layer with the golden models.")
+@click.option("--golden", is_flag=True, help="Run the golden models in place of a device. No cycles.")
 @click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Run this many simulators at once.")
 @click.option("--dask", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @json_option
-def command(
-    model: Path,
-    paths: Sequence[Path],
-    output: Path | None,
-    devices: Sequence[str],
-    pixel_range: tuple[float, float] | None,
-    labels: Path | None,
-    top: int,
-    cut: list[str | int] | None,
-    profile: bool,
-    page: Path | None,
-    check: bool,
-    jobs: int | None,
-    dask: str | None,
-    as_json: bool,
-) -> None:
-    """Run a .tflite model on a device."""
-    from polaris_cli.models.check import check_layers
-    from polaris_cli.models.inputs import Inputs
-    from polaris_cli.models.page import render
-    from polaris_cli.models.runners import open_runner
+@model_options
+def command(**options: Any) -> None:
+    """Run a .tflite, .onnx or .polaris model on a device."""
+    from polaris_cli.models.running import RunOptions, run
 
-    if pixel_range and not all(map(math.isfinite, pixel_range)):
-        raise InputError(f"--range takes two finite numbers, not {pixel_range}")
-    files.check_targets([output, page], sources=[model, *paths, labels])
-    lowered = lower(read(model), cut)
-    lowered.require_support()
-    contents, infos = load(model), [describe(tensor) for tensor in lowered.graph.outputs]
-    inputs, names = Inputs(lowered.graph, paths, pixel_range), labels and Labels(labels, infos[0])
-    samples = inputs.samples
-    for name, (low, high) in inputs.pixel_ranges.items():
-        click.echo(f"Pixels 0 to 255 are {low:.6g} to {high:.6g} in {text.printable(name)}", err=as_json)
-
-    with open_runner(devices, jobs, dask) as run:
-        results = list(run(contents, samples, cut))
-        checked = check and check_layers(run, contents, lowered.graph, samples, results)
-
-    report, saved = results[-1][1], dict[Path, bytes]()
-    if output:
-        saved[output] = _archive([outputs for outputs, _ in results], is_stack=inputs.is_stack)
-    if page:
-        saved[page] = render(model.name, report).encode(errors="replace")
-    files.write_all(saved)
-    guesses = [names.top(outputs[0], top) for outputs, _ in results] if names else []
-
-    if as_json:
-        keys = "cycles", "macs", "utilization", "bytes_read", "bytes_written", "host_ops"
-        facts = {key: getattr(report, key) for key in keys} | {"config": report.config.name}
-        facts |= {"samples": len(samples), "total_cycles": sum(each.cycles for _, each in results)}
-        extras = {
-            "pixel_ranges": inputs.pixel_ranges,
-            "top": guesses,
-            "tensors_checked": checked,
-            "layers": profile and list(map(dataclasses.asdict, report.layers)),
-        }
-        print_json(facts | {key: value for key, value in extras.items() if value})
-        return
-    for index, sample in enumerate(samples if guesses else [] if output else samples[:_MAX_SHOWN]):
-        click.echo(text.printable(sample.name))
-        click.echo(_classes(guesses[index]) if guesses else _values(infos, results[index][0]))
-    if not guesses and not output and len(samples) > _MAX_SHOWN:
-        click.echo(f"... and {len(samples) - _MAX_SHOWN:,} more samples, which --output saves")
-    if profile:
-        click.echo(text.profile(report))
-    click.echo((f"{len(samples):,} samples, " if len(samples) > 1 else "") + text.summary(report))
-    if check:
-        click.echo(f"All {checked:,} tensors match the golden models")
-    for path in saved:
-        click.echo(f"Wrote {text.printable(str(path))}")
-
-
-def _archive(results: Sequence[Sequence[NDArray[Any]]], *, is_stack: bool) -> bytes:
-    arrays, file = map(np.stack, zip(*results, strict=True)) if is_stack else results[0], io.BytesIO()
-    members: dict[str, Any] = {f"output_{index}": array for index, array in enumerate(arrays)}
-    np.savez(file, **members)
-    return file.getvalue()
-
-
-def _classes(guesses: Sequence[Guess]) -> str:
-    scores = ["" if guess["score"] is None else f"{guess['score']:.4f}" for guess in guesses]
-    return text.table(
-        "<><", [["", score, guess["label"]] for score, guess in zip(scores, guesses, strict=True)]
-    )
-
-
-def _values(infos: Sequence[TensorInfo], outputs: Sequence[NDArray[Any]]) -> str:
-    return "\n".join(
-        f"  {text.signature(info)}\n  "
-        + np.array2string(output.ravel(), 100, threshold=40, edgeitems=6, prefix="  ")
-        for info, output in zip(infos, outputs, strict=True)
-    )
+    run(RunOptions(**options))

@@ -2,8 +2,7 @@
 
 import click
 
-import polaris
-from polaris_cli.frame import CheckError, device_option, json_option, print_json
+from polaris_cli.frame import CheckError, device_option, json_option, opened, print_json
 
 
 @click.command("selftest")
@@ -14,8 +13,8 @@ def command(device: int | str, as_json: bool) -> None:
     from polaris_cli import selftest
 
     results = {}
-    with polaris.create_context(device) as ctx:
-        for name, problem in selftest.run(ctx):
+    with opened(device) as (ctx, core):
+        for name, problem in selftest.run(ctx, core):
             results[name] = problem or "ok"
             if not as_json:
                 click.echo(f"{name:<14}{f'FAILED: {problem}' if problem else 'ok'}")

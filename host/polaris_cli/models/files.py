@@ -1,9 +1,7 @@
-"""Writes results whole or not at all."""
+"""Checks where results are to go."""
 
 import os
-import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 
 from polaris import InvalidError
@@ -22,17 +20,3 @@ def check_targets(targets: Sequence[Path | None], *, sources: Sequence[Path | No
         if not os.access(target.parent, os.W_OK):
             raise InvalidError(f"cannot write {path}: its folder is read-only")
         taken.add(target)
-
-
-def write_all(contents: Mapping[Path, bytes]) -> None:
-    """Replaces no file until all are written."""
-    with ExitStack() as stack:
-        drafts = {}
-        for path, data in contents.items():
-            target = path.resolve()
-            drafts[target] = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent)), "draft"
-            )
-            drafts[target].write_bytes(data)
-        for target, draft in drafts.items():
-            draft.replace(target)

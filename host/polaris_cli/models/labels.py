@@ -1,53 +1,62 @@
-"""Names a classifier's best scores."""
+"""Reads the names of a model's classes."""
 
-import codecs
-import math
+import json
 import re
-from pathlib import Path
-from typing import Any, TypedDict
+from collections.abc import Mapping
+from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
+from polaris import InvalidError
 
-from polaris import InvalidError, TensorInfo
-
-_NUMBERED = re.compile(r"(\d{1,9})[\s:,]+(\S.*)")
+_NUMBERED = re.compile(r"(\d{1,9})[\s:,;]+(\S.*)")
 
 
-class Guess(TypedDict):
-    index: int
-    label: str
-    score: float | None
+def lines_of(data: bytes) -> list[str]:
+    """Without the spaces around each, and the empty ones at the end."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
+    return [line.strip() for line in text.rstrip().splitlines()]
 
 
 class Labels:
-    """A text file with a class on each line, or with each line a class's number and its name."""
+    """A class's name, by its number."""
 
-    def __init__(self, path: Path, output: TensorInfo) -> None:
-        data = path.read_bytes()
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
-        lines = [line.strip() for line in text.rstrip().splitlines()]
-        numbered = {int(found[1]): found[2] for found in map(_NUMBERED.fullmatch, lines) if found}
-        self._names = numbered if len(numbered) == len(lines) and 0 in numbered else dict(enumerate(lines))
-        self._quant, classes = output.quant, math.prod(output.shape)
-        self._is_index = classes == 1 and output.dtype.kind == "i" and not output.quant
-        if not self._is_index and (count := max(self._names, default=-1) + 1) != classes:
-            hint = "; the model may have a background class first" if classes == count + 1 else ""
-            raise InvalidError(
-                f"{path} has {count:,} labels, but the output {output.name!r} of shape {output.shape} has "
-                f"{classes:,} scores{hint}"
-            )
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self._names = names
+        self.count = max(names, default=-1) + 1
 
-    def top(self, output: NDArray[Any], count: int) -> list[Guess]:
-        """The best classes first. A model that ends in ARG_MAX gives one, without a score."""
-        if self._is_index:
-            return [self._guess(output.item(), None)]
-        scores = (self._quant.dequantize(output) if self._quant else output).ravel().astype(np.float64)
-        best = np.argsort(-scores, kind="stable")[:count].tolist()
-        return [
-            self._guess(index, scores.item(index) if np.isfinite(scores[index]) else None) for index in best
-        ]
+    @staticmethod
+    def read(data: bytes, classes: int | None) -> "Labels":
+        """A class on each line, with or without its number. `classes` is how many are expected."""
+        lines = lines_of(data)
+        filled = list(filter(None, lines))
+        numbered = {int(found[1]): found[2] for found in map(_NUMBERED.fullmatch, filled) if found}
+        if len(numbered) == len(filled) and 0 in numbered:
+            return Labels(numbered)
+        return Labels(dict(enumerate(filled if len(filled) == classes else lines)))
 
-    def _guess(self, index: int, score: float | None) -> Guess:
-        return Guess(index=index, label=self._names.get(index, f"class {index}"), score=score)
+    def __getitem__(self, index: int) -> str:
+        return self._names.get(index) or f"class {index}"
+
+    def find(self, name: str) -> int | None:
+        """Case does not count, nor `_` for a space. ImageNet's "hog, pig" answers to either."""
+        whole, synonyms = self._by_name
+        found = whole.get(_plain(name)) or synonyms.get(_plain(name), [])
+        if len(found) > 1:
+            raise InvalidError(f"{name!r} is the label of the classes {found}: give the number of one")
+        return found[0] if found else None
+
+    @cached_property
+    def _by_name(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        whole, synonyms = dict[str, list[int]](), dict[str, list[int]]()
+        for index, name in self._names.items():
+            whole.setdefault(_plain(name), []).append(index)
+            for synonym in set(map(_plain, name.split(", "))):
+                synonyms.setdefault(synonym, []).append(index)
+        return whole, synonyms
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())

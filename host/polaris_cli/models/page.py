@@ -36,6 +36,7 @@ def render(title: str, report: Report) -> str:
     ]
     intensities = [config.macs / config.bus_bytes, *(value for _, value in points if value < math.inf)]
     slowest = min([config.macs / 8, *(config.macs * layer.utilization for layer, _ in points)])
+    starts = list(itertools.accumulate((layer.cycles for layer in layers), initial=0))
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -52,9 +53,9 @@ def render(title: str, report: Report) -> str:
         report=report,
         config=config,
         total=max(report.cycles, 1),
-        spans=list(
-            zip(layers, itertools.accumulate((layer.cycles for layer in layers), initial=0), strict=False)
-        ),
+        spans=list(zip(layers, starts, strict=False)),
+        stays=[(stay, starts[stay.first_layer], starts[stay.last_layer + 1]) for stay in report.scratchpad],
+        address_ticks=range(0, config.scratchpad_bytes + 1, config.scratchpad_bytes // 4),
         cycle_ticks=_round_steps(report.cycles),
         points=points,
         across=_LogAxis(

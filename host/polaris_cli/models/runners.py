@@ -1,24 +1,27 @@
-"""Runs samples on one device, on several from local processes, or on a Dask cluster."""
+"""Runs samples on one device, on several from local processes, on a Dask cluster, or on no device."""
 
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 import polaris
-from polaris import DeviceError, InvalidError, Report, extras
+from polaris import DeviceError, Executable, InvalidError, Report, Source, extras
+from polaris.model.model import StateMode
 from polaris.runtime.urls import device_urls
-from polaris_cli.models.inputs import Sample
+from polaris.transport import without_key
+from polaris_cli.inputs.samples import Samples
+from polaris_cli.models.golden import interpreter_of
 
 Result = tuple[list[NDArray[Any]], Report]
-Outputs = Sequence[str | int] | None
-Runner = Callable[[bytes, Sequence[Sample], Outputs], Iterator[Result]]
-"""Runs a model, cut at those outputs, on each sample in turn."""
+Runner = Callable[[Source | Executable, Samples, StateMode | None], Iterator[Result]]
+"""Runs a model on each sample in turn."""
 
 _CONNECT_SECONDS = 10
 
@@ -29,6 +32,18 @@ def open_runner(devices: Sequence[str], jobs: int | None, dask: str | None) -> A
         return _on_cluster(dask, urls, jobs)
     slots = _slots(urls, jobs or len(urls))
     return _in_processes(slots) if len(slots) > 1 else _here(slots[0])
+
+
+def on_golden_models(
+    source: Source, samples: Samples, state: StateMode | None
+) -> Iterator[list[NDArray[Any]]]:
+    golden = interpreter_of(source)
+    with _bar(samples) as bar:
+        for sample in samples:
+            if state == "reset":
+                golden.reset_state()
+            yield golden(*sample.arrays)
+            bar.update()
 
 
 def _url(device: str) -> str:
@@ -45,31 +60,33 @@ def _slots(urls: Sequence[str], count: int) -> list[str]:
     return (boards + [url for url in urls if url.startswith("sim:")] * count)[:count]
 
 
-def _bar(samples: Sequence[Sample]) -> "tqdm[Any]":
+def _bar(samples: Samples) -> "tqdm[Any]":
     shape = "{percentage:3.0f}% {bar} {n:.1f}/{total} samples, {remaining} left"
     return tqdm(total=len(samples), bar_format=shape, delay=0.5, disable=None, leave=False)
 
 
 @contextmanager
 def _here(url: str) -> Iterator[Runner]:
-    def run(model: bytes, samples: Sequence[Sample], outputs: Outputs) -> Iterator[Result]:
-        net = ctx.load_model(model, outputs=outputs)
+    def run(model: Source | Executable, samples: Samples, state: StateMode | None) -> Iterator[Result]:
+        def show(part: float) -> None:
+            bar.update(done + part - bar.n)
+
+        net, done = ctx.load_model(model), 0
         with _bar(samples) as bar:
-            for done, sample in enumerate(samples):
-                yield (
-                    net(*sample.arrays, progress=lambda part, at=done: bar.update(at + part - bar.n)),
-                    net.report,
-                )
+            for outputs in net.map((sample.arrays for sample in samples), state=state, progress=show):
+                done += 1
+                show(0)
+                yield outputs, replace(net.report, device=without_key(url))
 
     with polaris.create_context(url) as ctx:
         yield run
 
 
 def _through(executor: Executor, urls: Sequence[str]) -> Runner:
-    def run(model: bytes, samples: Sequence[Sample], outputs: Outputs) -> Iterator[Result]:
+    def run(model: Source | Executable, samples: Samples, state: StateMode | None) -> Iterator[Result]:
         with _bar(samples) as bar:
             arrays = (sample.arrays for sample in samples)
-            for result in polaris.map_model(model, arrays, executor, urls, outputs=outputs):
+            for result in polaris.map_model(model, arrays, executor, urls, state=state):
                 bar.update()
                 yield result
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from polaris import Report, TensorInfo
+from polaris import Report, Source, TensorInfo
 
 _MAX_NAME_CHARACTERS = 48
 
@@ -17,13 +17,24 @@ def short(name: str) -> str:
     return name if len(name) <= _MAX_NAME_CHARACTERS else "..." + name[3 - _MAX_NAME_CHARACTERS :]
 
 
-def dimensions(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dimensions(shape: Sequence[int | None]) -> str:
+    return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
 
 
 def signature(info: TensorInfo) -> str:
     scale = f", scale {info.quant.scale:.6g}, zero point {info.quant.zero_point}" if info.quant else ""
     return f"{printable(short(info.name))}: {info.dtype} {dimensions(info.shape)}{scale}"
+
+
+def signatures(source: Source) -> str:
+    """Empty unless the model has several."""
+    chosen = source.signature or next(iter(source.signatures), None)
+    others = ", ".join(repr(name) for name in source.signatures if name != chosen)
+    return others and f"This is the signature {chosen!r}. --signature chooses another: {others}"
 
 
 def table(alignments: str, rows: Sequence[Sequence[str]]) -> str:

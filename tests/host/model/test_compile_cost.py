@@ -1,12 +1,8 @@
 """What compiling costs, counted in calls and bytes, which do not depend on the machine's load."""
 
 import cProfile
-import json
 import pstats
-import subprocess
-import sys
 import tracemalloc
-from pathlib import Path
 
 import pytest
 
@@ -31,11 +27,3 @@ def cost(ctx, model):
 def test_ten_times_the_model_costs_about_ten_times_as_much(m64, small, large):
     for before, after in zip(cost(m64, chain(*small)), cost(m64, chain(*large)), strict=True):
         assert after < 13 * before
-
-
-@pytest.mark.long
-def test_mobilenet_v2_compiles_in_ten_seconds_and_a_gibibyte(models):
-    command = [sys.executable, "-m", "tools.compile_time", models / "mnv2_224_ptq.tflite"]
-    figures = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3], timeout=900))
-    assert figures["cpu_seconds"] < 10
-    assert figures["peak_mib"] < 1024

@@ -7,9 +7,9 @@ operators to the registry.
 import importlib
 import pkgutil
 
-from polaris_sim.golden.tflite.interpreter import Interpreter, run_graph
+from polaris_sim.golden.tflite.interpreter import Interpreter
 
-__all__ = ["Interpreter", "run_graph"]
+__all__ = ["Interpreter"]
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

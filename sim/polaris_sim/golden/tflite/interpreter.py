@@ -94,16 +94,3 @@ class Interpreter:
 
 def _is_float(x: NDArray) -> bool:
     return x.dtype.kind == "f"
-
-
-def run_graph(graph: Any, values: dict[Any, NDArray]) -> Iterator[tuple[Any, Any, NDArray]]:
-    """Yields each operator's outputs in turn, for a graph of `polaris._model`."""
-    values = dict(values)
-    for op in graph.operators:
-        with np.errstate(all="ignore"):
-            results = model_of(op).function(op, *(values.get(x, x.data) for x in op.inputs))
-            results = results if isinstance(results, list) else [results]
-            results = [np.asarray(r).astype(out.dtype) for r, out in zip(results, op.outputs, strict=True)]
-        for out, result in zip(op.outputs, results, strict=True):
-            values.setdefault(out, result)
-            yield op, out, result

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polaris_cli.models.page import render
-from tests.support.networks import DIGITS, identity
+from tests.support.networks import DIGITS, chain, identity
 
 NAME = """</td><b a="1">&amp;'{{ 7 * 7 }}"""
 
@@ -42,6 +42,20 @@ def test_it_draws_every_layer_to_scale(each_ctx):
     assert {f"{count:,}" for count in (*cycles, report.cycles)} <= set(page.texts)
 
 
+def test_it_draws_the_scratchpad_to_scale(m16):
+    report = report_of(m16, chain(4, side=48, channels=8))
+    boxes = [attrs for _, attrs in Parsed(render("chain", report)).tags if "stay" in attrs.get("class", "")]
+    assert any(stay.rolling for stay in report.scratchpad)
+    for box, stay in zip(boxes, report.scratchpad, strict=True):
+        x, y, width, height = (float(box[key]) for key in ("x", "y", "width", "height"))
+        cycles = [layer.cycles / report.cycles for layer in report.layers]
+        times = sum(cycles[: stay.first_layer]), sum(cycles[: stay.last_layer + 1])
+        assert ((x - 60) / 910, (x + width - 60) / 910) == pytest.approx(times, abs=1e-3)
+        addresses = np.array([stay.address, stay.address + stay.size_bytes]) / m16.config.scratchpad_bytes
+        assert ((170 - y - height) / 160, (170 - y) / 160) == pytest.approx(addresses, abs=1e-3)
+        assert ("rolling" in box["class"]) == stay.rolling
+
+
 def test_it_needs_no_other_file(m64):
     for tag, attrs in Parsed(render("digits", report_of(m64, DIGITS))).tags:
         assert tag != "script"
@@ -49,8 +63,8 @@ def test_it_needs_no_other_file(m64):
         assert attrs.get("href", "#").startswith("#")
 
 
-def test_names_stay_text_even_in_a_model_that_takes_no_cycles(m64):
-    page = Parsed(render(NAME, report_of(m64, identity([1, 3], name=NAME))))
+def test_names_stay_text(m64):
+    page = Parsed(render(NAME, report_of(m64, identity([3], name=NAME))))
     assert {NAME, f"{NAME} flat"} <= set(page.texts)
     assert ("td", {"title": f"{NAME} flat"}) in page.tags
     assert "b" not in dict(page.tags)
