@@ -62,10 +62,15 @@ class Builder:
         self.model.buffers[-1].data = np.frombuffer(array.tobytes(), np.uint8)
         return ref
 
-    def op(self, name, inputs, outputs, table=None, **options):
-        """Appends an operator, whose options table is such as "Conv2D", and returns `outputs`."""
+    def op(self, name, inputs, outputs, table=None, custom=None, **options):
+        """Appends an operator, and returns `outputs`.
+
+        Its options are a table such as "Conv2D", or for a custom operator the bytes `custom`.
+        """
         code, op = schema.OperatorCodeT(), schema.OperatorT()
-        code.builtinCode = getattr(schema.BuiltinOperator, name)
+        code.builtinCode = getattr(schema.BuiltinOperator, name if custom is None else "CUSTOM")
+        if custom is not None:
+            code.customCode, op.customOptions = name, np.frombuffer(custom, np.uint8)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         op.opcodeIndex = len(self.model.operatorCodes)
         self.model.operatorCodes.append(code)
@@ -100,13 +105,21 @@ def by_micro(model, inputs):
     return [judge.get_output(index) for index in range(len(read(model).subgraphs[0].outputs))]
 
 
-def by_litert(model, inputs):
-    judge = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+def by_litert(model, inputs, resolver=OpResolverType.BUILTIN_REF):
+    """Inputs may have other sizes than the file's along their free axes."""
+    judge = Interpreter(model_content=model, experimental_op_resolver_type=resolver)
+    for details, array in zip(judge.get_input_details(), inputs, strict=True):
+        if array.shape != tuple(details["shape"]):
+            judge.resize_tensor_input(details["index"], array.shape, strict=True)
     judge.allocate_tensors()
     for details, array in zip(judge.get_input_details(), inputs, strict=True):
         judge.set_tensor(details["index"], array)
     judge.invoke()
     return [judge.get_tensor(details["index"]) for details in judge.get_output_details()]
+
+
+def by_xnnpack(model, inputs):
+    return by_litert(model, inputs, OpResolverType.AUTO)
 
 
 def by_golden(model, inputs):
@@ -118,6 +131,8 @@ def assert_matches(got, expected, *, exactly=False):
     assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in expected]
     for ours, theirs in zip(got, expected, strict=True):
         if theirs.dtype.kind == "f" and not exactly:
-            np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5 * np.abs(theirs).max())
+            np.testing.assert_allclose(
+                ours, theirs, rtol=1e-5, atol=1e-5 * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+            )
         else:
             np.testing.assert_array_equal(ours, theirs)

@@ -122,7 +122,7 @@ def table(x: Node, entries: NDArray[Any]) -> Node:
 
 
 def quantize(x: Node, quant: Quant, *, ties_to_even: bool = False) -> Node:
-    """Floats in the stored form of `quant`: exactly for bytes, and within 1 for wider types."""
+    """Floats in the stored form of `quant`: exactly up to 16 bits, and within 1 for int32."""
     require(x.dtype.kind == "f", f"only floats can be quantized, not {x.dtype}")
     return Node.of(operators.Convert(quant, ties_to_even), x)
 

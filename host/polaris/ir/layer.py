@@ -19,6 +19,8 @@ class Layer:
     shape: tuple[int, ...]
     macs: int | None = None
     """What the file's operator asks for, if its nodes multiply more or less than that."""
+    fault: str | None = None
+    """What an index out of range means, if its gather stands for another check."""
 
     def then(self, later: "Layer") -> "Layer":
         """The label of both, once fused."""

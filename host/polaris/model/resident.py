@@ -87,7 +87,7 @@ class Resident:
     def _index_error(self, job: Job, load: int) -> InvalidError:
         label = self._image.layers[dict(job.gathers)[load]].label
         advice = "; the model's state is half changed, so call reset_state()" if self._image.state else ""
+        problem = label.fault or "was given an index out of range"
         return InvalidError(
-            f"operator {label.index} ({label.operator}), which gives {label.name!r}, was given an index "
-            f"out of range{advice}"
+            f"operator {label.index} ({label.operator}), which gives {label.name!r}, {problem}{advice}"
         )

@@ -78,6 +78,63 @@ def softmax(
     return np.clip(steps + limits.min, limits.min, limits.max).astype(limits.dtype)
 
 
+def log_softmax(x: NDArray, x_quant: Quantized) -> NDArray:
+    """In steps of 1/16 below the highest code."""
+    limits = np.iinfo(x.dtype)
+    distance = wide(x) - x.max(-1, keepdims=True)
+    scaled, radius = _rescale_input(distance, scale_of(x_quant), 5)
+    total = rounding_shift(np.where(distance >= -radius, _exp(scaled, 5), 0), 12).sum(-1, keepdims=True)
+    spare = (x.shape[-1] // 4096).bit_length() * (total > INT32_MAX)
+    log = _log(total >> spare) + wide(spare * math.log(2) * 2**26)
+    steps = np.where(distance >= -radius, rounding_shift(scaled - log, 22), -255)
+    return np.clip(steps + limits.max, limits.min, limits.max).astype(x.dtype)
+
+
+def _bit_length(x: ArrayLike) -> NDArray:
+    return wide(np.frexp(np.asarray(x, np.float64))[1])
+
+
+def _log(x: NDArray) -> NDArray:
+    """With 5 integer bits, of an `x` with 12 that is at least 1."""
+    times, root = doubling_high_mul, 2**0.25
+    plain, lowered = 31 - _bit_length(x), 31 - _bit_length(times(x, _fixed(0.5**0.5)))
+    r = np.minimum(saturate(times(x << plain, _fixed(0.5**0.5)) * 2), saturate(x << lowered))
+    power = np.maximum((11 - plain) * 4 + 1, (12 - lowered) * 4 - 1) * _fixed(1 / 4, 6)
+    p, q = (r + _fixed(1 / root) + 1) >> 1, 2 * (r - _fixed(1 / root))
+    q2 = times(q, q)
+    above = times(q, r) + times(times(q, q2), _fixed(11 / 240 * root))
+    below = times(p, _fixed(2 / root - root) + q + times(_fixed(root / 20), q2)) + times(_fixed(root / 4), q)
+    inverse = saturate(2 * _two_over_one_plus(below))
+    return 2 * (times(power, _fixed(math.log(2))) + times(rounding_shift(above, 6), inverse))
+
+
+def inverse_sqrt(x: ArrayLike) -> tuple[NDArray, NDArray]:
+    """A multiplier and an exponent for `1 / sqrt(x)`, by five Newton steps from 1. Below 2, it is 1."""
+    x = wide(x)
+    pairs = (31 - _bit_length(np.maximum(x, 1))) // 2 - 1
+    half = rounding_shift(np.where(pairs < 0, x >> 2, x << 2 * np.maximum(pairs, 0)) >> 1, 1)
+    guess = wide(_fixed(1, 3))
+    for _ in range(5):
+        cube = saturate(doubling_high_mul(doubling_high_mul(guess, guess), guess) << 6)
+        guess = saturate((doubling_high_mul(_fixed(1.5, 3), guess) - doubling_high_mul(half, cube)) << 3)
+    multiplier = doubling_high_mul(guess, _fixed(0.5**0.5)) << np.maximum(pairs - 11, 0)
+    return np.where(x > 1, multiplier, INT32_MAX), np.where(x > 1, np.minimum(pairs - 11, 0), 0)
+
+
+def divide(a: NDArray, b: NDArray, ratio: ArrayLike) -> NDArray:
+    """`a / b * ratio` for steps from zero. A divisor of zero gives a result beyond any type."""
+    multiplier, exponent = quantize_multiplier(ratio)
+    top, bottom = np.where(b < 0, -a, a), np.maximum(np.abs(b), 1)
+    length = _bit_length(bottom)
+    inverse = saturate(2 * _two_over_one_plus((bottom << (32 - length)) - (1 << 31)))
+    room = 31 - _bit_length(np.where(top < 0, ~top, top))
+    product = doubling_high_mul(doubling_high_mul(top << room, inverse), multiplier)
+    bits = room + length - 1 - exponent
+    return np.where(
+        b == 0, np.sign(a) * INT32_MAX, np.where(bits > 31, 0, rounding_shift(product, bits.clip(0, 31)))
+    )
+
+
 def logistic(x: NDArray, x_quant: Quantized) -> NDArray:
     """TFLite Micro's int8 sigmoid, in steps of 1/256 above -128."""
     steps = centred(x, x_quant)

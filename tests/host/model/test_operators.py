@@ -2,7 +2,6 @@
 
 import pytest
 
-from polaris._model.operators import LOWERINGS
 from tests.support.tflite_builder import assert_matches, by_golden
 from tests.support.tflite_cases import CASES, generate
 
@@ -10,6 +9,8 @@ ROUNDED = {
     *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"),
     *("AVERAGE_POOL_2D", "MEAN", "HARD_SWISH", "LOGISTIC", "TANH", "SOFTMAX"),
     *("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    *("SQRT", "RSQRT", "EXP", "LOG", "SIN", "COS", "ELU", "GELU", "POW", "SUM", "CUMSUM", "REDUCE_PROD"),
+    *("LOG_SOFTMAX", "L2_NORMALIZATION", "L2_POOL_2D", "RESIZE_BILINEAR", "Convolution2DTransposeBias"),
 }
 """In float32 these depend on the order of a sum, or on an approximation."""
 
@@ -37,7 +38,7 @@ def on(ctx):
 
 
 def test_every_operator_has_a_case():
-    assert {name for name, _ in CASES} == set(LOWERINGS)
+    assert {name for name, _ in CASES} == set(RULES) == set(MODELS)
 
 
 @each_case

@@ -9,12 +9,19 @@ from tests.support.tflite_builder import Builder, by_litert, by_micro
 
 CASES = {}
 ALL = ("int8", "uint8", "float32")
+SIGNED = ("int8", "int16", "float32")
+WITH_INT16 = (*ALL, "int16")
 SAME, VALID = 0, 1
 
+_BY_LITERT = set()
 
-def case(*names, dtypes=ALL):
+
+def case(*names, dtypes=ALL, litert=()):
+    """`litert` has more types, which TFLite Micro refuses for these operators."""
+
     def register(function):
-        CASES.update({(name, dtype): function for name in names for dtype in dtypes})
+        CASES.update({(name, dtype): function for name in names for dtype in (*dtypes, *litert)})
+        _BY_LITERT.update((name, dtype) for name in names for dtype in litert)
         return function
 
     return register
@@ -27,8 +34,10 @@ class Draw(Builder):
         super().__init__()
         self.name, self.dtype = name, np.dtype(dtype)
         self.random = np.random.default_rng([zlib.crc32(f"{name} {dtype}".encode()), seed])
-        self.judge = by_litert if dtype == "uint8" else by_micro
+        self.judge = by_litert if dtype == "uint8" or (name, dtype) in _BY_LITERT else by_micro
         """A case changes this for an option that TFLite Micro refuses."""
+        self.given = {}
+        """Values for inputs that may not be just any, by the index of the tensor."""
 
     def int(self, low, high):
         return int(self.random.integers(low, high + 1))
@@ -45,8 +54,10 @@ class Draw(Builder):
     def type(self, scale=0.05, spread=4.0, dtype=None):
         """The arguments of `Builder.tensor` that follow the shape."""
         dtype = np.dtype(dtype or self.dtype)
-        if dtype.kind == "f":
+        if dtype.kind in "fb" or dtype.itemsize > 2:
             return (dtype,)
+        if dtype == np.int16:
+            return dtype, scale / 256 * spread ** self.random.uniform(-1, 1), 0
         zero = np.iinfo(dtype).min + [0, 255, self.int(0, 255), *[self.int(96, 160)] * 5][self.int(0, 7)]
         return dtype, scale * spread ** self.random.uniform(-1, 1), zero
 
@@ -54,7 +65,25 @@ class Draw(Builder):
         dtype = np.dtype(dtype or self.dtype)
         if dtype.kind == "f":
             return np.asarray(self.random.normal(0, 3, shape), dtype)
-        return np.asarray(self.random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max + 1, shape), dtype)
+        if dtype.kind == "b":
+            return np.asarray(self.random.random(shape) < [0.1, 0.5, 0.9][self.int(0, 2)])
+        low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize <= 2 else (-9999, 9999)
+        return np.asarray(self.random.integers(low, high + 1, shape), dtype)
+
+    def operand(self, values, *args):
+        """An input that is given those values, or one time in three a constant."""
+        return self.fed(values, *args) if self.int(0, 2) else self.constant(np.asarray(values), *args)
+
+    def fed(self, values, *args):
+        """An input that is given those values. `args` are its scale and zero point."""
+        values = np.asarray(values)
+        ref = self.input(values.shape, values.dtype, *args)
+        self.given[ref.index] = values
+        return ref
+
+    def samples(self):
+        """An array for each input."""
+        return [self.given.get(ref.index, self.values(ref.shape, ref.dtype)) for ref in self.inputs]
 
     def weights(self, x, shape, axis, terms, per_channel):
         """Weights, a bias, and a type that suits their sums."""
@@ -98,6 +127,8 @@ class Draw(Builder):
     def fixed_output(self, x, scale, steps_above_lowest):
         if self.dtype.kind == "f":
             return self.like(x)
+        if self.dtype == np.int16:
+            return self.tensor(x.shape, self.dtype, 2.0**-15)
         return self.tensor(x.shape, self.dtype, scale, np.iinfo(self.dtype).min + steps_above_lowest)
 
 
@@ -106,5 +137,5 @@ def generate(name, dtype, seed):
     draw = Draw(name, dtype, seed)
     CASES[name, dtype](draw)
     model = draw.finish()
-    inputs = [draw.values(ref.shape, ref.dtype) for ref in draw.inputs]
+    inputs = draw.samples()
     return model, inputs, draw.judge(model, inputs)

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from tests.support.tflite_builder import by_litert
-from tests.support.tflite_cases.draw import case
+from tests.support.tflite_builder import by_litert, by_micro
+from tests.support.tflite_cases.draw import WITH_INT16, case
 
 
-@case("RESHAPE")
+@case("RESHAPE", dtypes=WITH_INT16)
 def reshape(d):
     x = d.input(d.shape(), *d.type())
     shape = [int(n) for n in d.random.permutation(x.shape)]
@@ -16,21 +16,21 @@ def reshape(d):
     d.op(d.name, [x, d.constant([-1, *shape[1:]] if d.flag() else shape)], d.like(x, shape))
 
 
-@case("SQUEEZE")
+@case("SQUEEZE", dtypes=WITH_INT16)
 def squeeze(d):
     x = d.input(d.random.permutation([1, 1, d.int(2, 5), d.int(1, 5)]), *d.type())
     axes = [x.shape.index(1) - 4 * d.int(0, 1)] * d.flag()
     d.op(d.name, [x], d.like(x, np.zeros(x.shape).squeeze(*axes).shape), "Squeeze", squeezeDims=axes)
 
 
-@case("EXPAND_DIMS")
+@case("EXPAND_DIMS", dtypes=WITH_INT16)
 def expand_dims(d):
     x = d.input(d.shape(), *d.type())
     axis = d.axis(len(x.shape) + 1)
     d.op(d.name, [x, d.constant(axis)], d.like(x, np.expand_dims(np.zeros(x.shape), axis).shape))
 
 
-@case("PAD", "PADV2")
+@case("PAD", "PADV2", dtypes=WITH_INT16)
 def pad(d):
     x = d.input(d.shape(), *d.type())
     widths = np.array([[d.int(0, 2) * d.flag() for _ in "ab"] for _ in x.shape], np.int32)
@@ -38,7 +38,7 @@ def pad(d):
     d.op(d.name, [x, d.constant(widths), *value], d.like(x, x.shape + widths.sum(1)))
 
 
-@case("CONCATENATION")
+@case("CONCATENATION", dtypes=WITH_INT16)
 def concatenation(d):
     shape, shared = d.shape(), d.type()
     axis, sizes = d.axis(len(shape)), d.shape(1, 3)
@@ -52,7 +52,7 @@ def concatenation(d):
     d.op(d.name, parts, d.tensor(sized(sum(sizes)), *shared), "Concatenation", axis=axis)
 
 
-@case("SPLIT", "SPLIT_V")
+@case("SPLIT", "SPLIT_V", dtypes=WITH_INT16)
 def split(d):
     shape, count = d.shape(), d.int(1, 3)
     axis = d.axis(len(shape))
@@ -67,7 +67,7 @@ def split(d):
         d.op(d.name, [x, listed, d.constant(axis)], parts, "SplitV", numSplits=count)
 
 
-@case("PACK")
+@case("PACK", dtypes=WITH_INT16)
 def pack(d):
     shape, shared, count = d.shape(1, 3), d.type(), d.int(1, 3)
     axis = d.axis(len(shape) + 1)
@@ -76,7 +76,7 @@ def pack(d):
     d.op(d.name, parts, y, "Pack", valuesCount=count, axis=axis)
 
 
-@case("UNPACK")
+@case("UNPACK", dtypes=WITH_INT16)
 def unpack(d):
     x = d.input(d.shape(2, 4, 4), *d.type())
     axis = d.axis(len(x.shape))
@@ -84,7 +84,7 @@ def unpack(d):
     d.op(d.name, [x], parts, "Unpack", num=len(parts), axis=axis)
 
 
-@case("SLICE")
+@case("SLICE", dtypes=WITH_INT16)
 def slice_(d):
     x = d.input(d.shape(), *d.type())
     begin = [d.int(0, n - 1) for n in x.shape]
@@ -95,7 +95,7 @@ def slice_(d):
     d.op(d.name, [x, d.constant(begin), d.constant(listed)], d.like(x, size))
 
 
-@case("STRIDED_SLICE")
+@case("STRIDED_SLICE", dtypes=WITH_INT16)
 def strided_slice(d):
     x = d.input(d.shape(), *d.type())
     index, entries, masks = [], [], dict.fromkeys(("begin", "end", "shrinkAxis", "ellipsis", "newAxis"), 0)
@@ -124,22 +124,11 @@ def strided_slice(d):
     d.op(d.name, [x, *limits], y, "StridedSlice", **{f"{name}Mask": bits for name, bits in masks.items()})
 
 
-@case("TRANSPOSE")
+@case("TRANSPOSE", dtypes=WITH_INT16)
 def transpose(d):
     x = d.input(d.shape(2, 5, 6), *d.type())
     order = d.random.permutation(len(x.shape)).tolist()
     d.op(d.name, [x, d.constant(order)], d.like(x, [x.shape[axis] for axis in order]))
-
-
-@case("RESIZE_NEAREST_NEIGHBOR")
-def resize_nearest_neighbor(d):
-    x = d.input([d.int(1, 2), d.int(1, 14), d.int(1, 14), d.int(1, 5)], *d.type())
-    size = [n * d.int(1, 3) if d.flag() else d.int(1, 46) for n in x.shape[1:3]]
-    corners, centres = d.flag(), d.flag()
-    y = d.like(x, [x.shape[0], *size, x.shape[3]])
-    options = {"alignCorners": corners, "halfPixelCenters": centres}
-    d.op(d.name, [x, d.constant(size)], y, "ResizeNearestNeighbor", **options)
-    d.judge = by_litert if centres else d.judge
 
 
 @case("TILE")
@@ -162,3 +151,57 @@ def space_and_batch(d):
     d.op(d.name, [x, d.constant(block), d.constant(margins)], d.like(x, target))
     if d.name == "SPACE_TO_BATCH_ND":
         d.judge = by_litert  # TFLite Micro pads with a stored 0, and not with the zero point.
+
+
+@case("MIRROR_PAD", litert=["int16"])
+def mirror_pad(d):
+    x, symmetric = d.input(d.shape(), *d.type()), d.int(0, 1)
+    widths = np.array([[d.int(0, n - 1 + symmetric) * d.flag() for _ in "ab"] for n in x.shape], np.int32)
+    d.op(d.name, [x, d.constant(widths)], d.like(x, x.shape + widths.sum(1)), "MirrorPad", mode=symmetric)
+
+
+@case("REVERSE_V2", dtypes=(*WITH_INT16, "bool"))
+def reverse(d):
+    x = d.input(d.shape(), *d.type())
+    first = d.int(0, len(x.shape) - 1)
+    axes = [axis - len(x.shape) * d.int(0, 1) for axis in range(first, d.int(first + 1, len(x.shape)))]
+    d.op(d.name, [x, d.constant(axes)], d.like(x))
+
+
+@case("BROADCAST_TO", dtypes=(*WITH_INT16, "bool"))
+def broadcast_to(d):
+    shape = d.shape()
+    x = d.input(d.broadcast_pair(shape)[0], *d.type())
+    d.op(d.name, [x, d.constant(shape)], d.like(x, shape))
+    d.judge = by_micro
+
+
+@case("BROADCAST_ARGS", dtypes=["int32"])
+def broadcast_args(d):
+    shapes = [shape or [1] for shape in d.broadcast_pair(d.shape())]
+    d.op(d.name, list(map(d.constant, shapes)), d.tensor([max(map(len, shapes))], np.int32))
+
+
+@case("SHAPE", dtypes=["int8"])
+def shape(d):
+    x = d.input(d.shape(), *d.type())
+    d.op(d.name, [x], d.tensor([len(x.shape)], np.int32), "Shape", outType=2)
+
+
+@case("FILL", dtypes=("int8", "int32", "float32"), litert=("int16", "bool"))
+def fill(d):
+    shape, value = d.shape(), d.operand(d.values([]), *d.type()[1:])
+    d.op(d.name, [d.constant(shape), value], d.like(value, shape))
+
+
+@case("ZEROS_LIKE", dtypes=("int8", "int32", "float32"))
+def zeros_like(d):
+    x = d.input(d.shape(), *d.type())
+    d.op(d.name, [x], d.like(x))
+
+
+@case("RANGE", dtypes=(), litert=("int32", "int64", "float32"))
+def range_(d):
+    start, step, count = d.values([]), d.values([]), d.int(1, 40)
+    limits = [np.asarray(value, d.dtype) for value in (start, start + step * (count - 0.5), step)]
+    d.op(d.name, list(map(d.constant, limits)), d.tensor([count], d.dtype))

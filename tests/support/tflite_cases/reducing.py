@@ -3,10 +3,11 @@
 import numpy as np
 
 from tests.support.tflite_builder import by_litert
-from tests.support.tflite_cases.draw import case
+from tests.support.tflite_cases.draw import WITH_INT16, case
 
 
-@case("MAX_POOL_2D", "AVERAGE_POOL_2D")
+@case("MAX_POOL_2D", "AVERAGE_POOL_2D", dtypes=WITH_INT16)
+@case("L2_POOL_2D", dtypes=["float32"])
 def pool_2d(d):
     size, kernel, out, options = d.window(1)
     x = d.input([d.int(1, 2), *size, d.int(1, 11)], *d.type())
@@ -14,25 +15,62 @@ def pool_2d(d):
     d.op(d.name, [x], y, "Pool2D", filterHeight=kernel[0], filterWidth=kernel[1], **options)
 
 
-@case("MEAN", "REDUCE_MAX")
+@case("MEAN", "SUM", dtypes=WITH_INT16, litert=("int32", "int64"))
+@case("REDUCE_MAX", "REDUCE_MIN", litert=("int16", "int32"))
+@case("REDUCE_PROD", dtypes=(), litert=("float32", "int32"))
+@case("REDUCE_ALL", dtypes=["bool"])
+@case("REDUCE_ANY", dtypes=(), litert=["bool"])
 def reduction(d):
     x, keep = d.input(d.shape(), *d.type()), d.flag()
     axes = [d.axis(len(x.shape)) for _ in range(d.int(1, 2))]
     shape = np.zeros(x.shape).sum(tuple({axis % len(x.shape) for axis in axes}), keepdims=keep).shape
-    y = d.tensor(shape, *d.type()) if d.name == "MEAN" and d.flag() else d.like(x, shape)
+    if d.name == "REDUCE_PROD":
+        d.given[x.index] = d.random.choice([-2, -1, -1, 1, 1, 3], x.shape).astype(d.dtype)
+    y = d.tensor(shape, *d.type(0.1)) if d.name in ("MEAN", "SUM") and d.flag() else d.like(x, shape)
     d.op(d.name, [x, d.constant(axes)], y, "Reducer", keepDims=keep)
 
 
-@case("ARG_MAX")
-def arg_max(d):
+@case("ARG_MAX", "ARG_MIN", litert=("int32", "bool"))
+def position(d):
     x, wide = d.input(d.shape(size=12), *d.type()), d.flag()
     axis = d.axis(len(x.shape))
     y = d.tensor(np.delete(x.shape, axis), np.int64 if wide else np.int32)
-    d.op(d.name, [x, d.constant(axis)], y, "ArgMax", outputType=4 if wide else 2)
+    d.op(d.name, [x, d.constant(axis)], y, d.name.title().replace("_", ""), outputType=4 if wide else 2)
     d.judge = by_litert if wide else d.judge
 
 
-@case("SOFTMAX")
+@case("SOFTMAX", dtypes=WITH_INT16)
 def softmax(d):
     x = d.input([*d.shape(0, 3, 3), d.int(1, 150)], *d.type(spread=10))
     d.op(d.name, [x], d.fixed_output(x, 1 / 256, 0), "Softmax", beta=[1.0, 0.37, 2.0][d.int(0, 2)])
+
+
+@case("LOG_SOFTMAX")
+def log_softmax(d):
+    x = d.input([*d.shape(0, 2, 5), d.int(1, 150)], *d.type(spread=10))
+    d.op(d.name, [x], d.fixed_output(x, 1 / 16, 255))
+
+
+@case("L2_NORMALIZATION")
+def l2_normalization(d):
+    kind, shape = d.type(), [*d.shape(0, 3, 4), d.int(1, [3, 200][d.int(0, 1)])]
+    values = d.values(shape)
+    if d.dtype.kind != "f":  # Rows of every length, down to zero.
+        values = (
+            (values.astype(int) - kind[2]) // 2 ** d.random.integers(0, 9, [*shape[:-1], 1]) + kind[2]
+        ).astype(d.dtype)
+    x = d.fed(values, *kind[1:])
+    d.op(d.name, [x], d.fixed_output(x, 1 / 128, 128), "L2Norm")
+
+
+@case("CUMSUM", dtypes=["float32"], litert=("int32", "int64"))
+def cumsum(d):
+    x = d.input(d.shape(size=10), *d.type())
+    d.op(
+        d.name,
+        [x, d.constant(d.axis(len(x.shape)))],
+        d.like(x),
+        "Cumsum",
+        exclusive=d.flag(),
+        reverse=d.flag(),
+    )

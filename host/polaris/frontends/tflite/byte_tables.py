@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from polaris._errors import NotSupportedError
 from polaris._quant import Quant, clamp_range
+from polaris.frontends.tflite.c_library import Function, rounded
 from polaris.ir.fixed_point import doubling_high_mul, exp_of_negative, rounding_shift, scale
 from polaris.ir.requantization import quantize_multiplier
 
@@ -33,10 +34,6 @@ def _stored(steps: _Array, target: Quant, low: float | None = None, high: float 
     return (steps + target.zero_point).clip(*clamp_range(target, low, high)).astype(target.dtype)
 
 
-def _rounded(values: _Array) -> _Array:
-    return np.trunc(values.astype(np.float64) + np.copysign(0.5, values))
-
-
 def _scaled(steps: _Array, ratio: float) -> _Array:
     if abs(ratio) >= 1 << 30:
         raise NotSupportedError("with scales that are over 2**30 times apart")
@@ -47,16 +44,11 @@ def requantize(source: Quant, target: Quant, low: float | None = None, high: flo
     return _stored(_scaled(_steps(source), source.scale / target.scale), target, low, high)
 
 
-def relu6(source: Quant, target: Quant) -> _Array:
-    if source.dtype == np.uint8:
-        return requantize(source, target, 0.0, 6.0)
-    return _stored(_steps(source), source, 0.0, 6.0)
-
-
-def leaky_relu(source: Quant, target: Quant, alpha: float) -> _Array:
-    steps = _steps(source)
-    below, above = (_scaled(steps, source.scale * slope / target.scale) for slope in (alpha, 1.0))
-    return _stored(np.where(steps < 0, below, above), target)
+@np.errstate(all="ignore")
+def sampled(function: Function, source: Quant, target: Quant) -> _Array:
+    """A function of float32. It equals `LUTPopulate`."""
+    steps = function(source.dequantize(codes(source.dtype))) * np.reciprocal(np.float32(target.scale))
+    return _stored(rounded(np.nan_to_num(steps)), target)
 
 
 def concatenation(source: Quant, target: Quant) -> _Array:
@@ -64,7 +56,7 @@ def concatenation(source: Quant, target: Quant) -> _Array:
     with np.errstate(all="ignore"):
         ratio = np.float32(source.scale) * np.reciprocal(np.float32(target.scale))
         steps = codes(source.dtype) * ratio - np.float32(source.zero_point) * ratio
-        return _stored(_rounded(np.nan_to_num(steps)), target)
+        return _stored(rounded(np.nan_to_num(steps)), target)
 
 
 def hard_swish(source: Quant, target: Quant) -> _Array:
@@ -113,9 +105,7 @@ def _squashed(
 ) -> _Array:
     """uint8 goes through float32. int8 goes through fixed point, and has a fixed output type."""
     if source.dtype == np.uint8:
-        with np.errstate(all="ignore"):
-            reals = of_reals(source.dequantize(codes(source.dtype)).astype(np.float64)).astype(np.float32)
-            return _stored(_rounded(np.nan_to_num(reals * np.reciprocal(np.float32(target.scale)))), target)
+        return sampled(lambda x: of_reals(x.astype(np.float64)).astype(np.float32), source, target)
     steps, ratio = _steps(source), min(source.scale * 2**_ARGUMENT_BITS, _ONE)
     radius = math.floor(math.ldexp(15, _ARGUMENT_BITS - quantize_multiplier(ratio)[1]))
     inside = of_int8(scale(np.where(abs(steps) < radius, steps, 0), ratio))

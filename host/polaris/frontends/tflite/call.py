@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from polaris import ir
 from polaris._errors import InvalidError, NotSupportedError
-from polaris.frontends.tflite.subgraph import Tensor
+from polaris.frontends.tflite.subgraph import Operator, Tensor
 from polaris.frontends.tflite.variables import Variables
 from polaris.ir import Node
 
@@ -75,6 +75,10 @@ class Call:
     """Translates the subgraph with that index, and gives the values of its outputs for those inputs."""
     macs: int | None = None
     """A translation sets this if its nodes multiply more or less than the operator asks for."""
+    fault: str | None = None
+    """A translation sets this if a gather of its own stands for another check than that of an index."""
+    tail: Operator | None = None
+    """The operator itself, if it is the one that the host runs."""
 
     def operands(self, count: int | None = None) -> list[Operand]:
         """The first `count` inputs, or all of one or more. None of them may be left out."""

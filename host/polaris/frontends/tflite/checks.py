@@ -1,6 +1,7 @@
 """The checks and options that many operators share."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 from polaris._errors import InvalidError, NotSupportedError
 from polaris._quant import clamp_range
@@ -9,11 +10,18 @@ from polaris.frontends.tflite.subgraph import Tensor
 from polaris.ir.library.plain import Bounds
 
 BYTES = ("int8", "uint8")
+SIGNED = ("int8", "int16")
+QUANTIZED = (*BYTES, "int16")
 NUMBERS = (*BYTES, "float32")
 INDICES = ("int32", "int64")
 MOVABLE = (*NUMBERS, *INDICES, "bool", "int16", "float16")
 
 _FUSED: dict[int, Bounds] = {0: (None, None), 1: (0.0, None), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
+
+
+def on(*type_names: str) -> Callable[[Call], bool]:
+    """A `when` for the calls whose first input has one of those types."""
+    return lambda op: (x := op.optional(0)) is not None and x.type_name in type_names
 
 
 def same_type(tensors: Sequence[Tensor], allowed: Sequence[str] = NUMBERS) -> None:
@@ -44,6 +52,12 @@ def positive(op: Call, *names: str, default: int = 0) -> tuple[int, ...]:
     if min(values) < 1:
         raise InvalidError(f"{' and '.join(names)} must be positive, not {values}")
     return values
+
+
+def finite_option(op: Call, name: str) -> float:
+    if not math.isfinite(value := op.options.get(name, 0.0)):
+        raise InvalidError(f"{name} is {value}")
+    return value
 
 
 def stored_zero(tensor: Tensor) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 from polaris._errors import InvalidError
 from polaris.frontends.interface import OperatorEntry, TensorEntry, TensorInfo, Translation, UnsupportedError
 from polaris.frontends.tflite.refusal import explain
-from polaris.frontends.tflite.subgraph import Signature, Subgraph, Tensor
+from polaris.frontends.tflite.subgraph import Operator, Signature, Subgraph, Tensor
+from polaris.frontends.tflite.tail import Detection, Suppression
 from polaris.frontends.tflite.translator import Translator
-from polaris.ir import Layer
+from polaris.ir import Layer, Node
 
 Cut = Sequence[str | int] | None
 
@@ -61,15 +62,15 @@ class TFLiteFile:
         translator = Translator(self.subgraphs, subgraph, given)
         if refused := translator.refused:
             raise UnsupportedError(explain(subgraph, refused), {op.index: why for op, why in refused.items()})
-        graph = translator.graph()
-        inputs, outputs = (
-            tuple(replace(info, shape=node.shape) for info, node in zip(infos, nodes, strict=True))
-            for infos, nodes in (
-                (self.inputs(signature), graph.inputs),
-                (self.outputs(signature, cut), graph.outputs),
-            )
-        )
-        return Translation(graph, inputs, outputs)
+        tail = translator.tail and _tail(translator.tail, subgraph, translator.values)
+        graph = translator.graph(tail.given if tail else subgraph.outputs)
+
+        def shaped(infos: Sequence[TensorInfo], tensors: Sequence[Tensor]) -> tuple[TensorInfo, ...]:
+            pairs = zip(infos, tensors, strict=True)
+            return tuple(replace(info, shape=translator.values.get(x, x).shape) for info, x in pairs)
+
+        inputs = shaped(self.inputs(signature), subgraph.inputs)
+        return Translation(graph, inputs, shaped(self.outputs(signature, cut), subgraph.outputs), tail)
 
     def refusal(self, signature: str | None, reasons: Mapping[Layer, str]) -> str:
         operators = self._signature(signature).subgraph.operators
@@ -84,6 +85,14 @@ class TFLiteFile:
             return Signature("", self.subgraphs[0], {}, {})
         known = ", ".join(map(repr, self.signatures)) or "none"
         raise InvalidError(f"the model has no signature {name!r}; it has {known}")
+
+
+def _tail(op: Operator, subgraph: Subgraph, values: Mapping[Tensor, Node]) -> Detection:
+    needed = dict.fromkeys(x for x in (*op.inputs, *subgraph.outputs) if x and x not in op.outputs)
+    constants = {x: data for x in needed if x in values and (data := values[x].data) is not None}
+    return Detection(
+        op, Suppression.of(op), [x for x in needed if x not in constants], constants, subgraph.outputs
+    )
 
 
 def _describe(tensor: Tensor, names: Mapping[Tensor, str], *, free: bool) -> TensorInfo:

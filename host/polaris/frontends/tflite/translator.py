@@ -13,6 +13,7 @@ from polaris.frontends.tflite.folding import fold
 from polaris.frontends.tflite.reader import MAX_ELEMENTS
 from polaris.frontends.tflite.registry import rule_for
 from polaris.frontends.tflite.subgraph import Operator, Subgraph, Tensor
+from polaris.frontends.tflite.tail import host_operator
 from polaris.frontends.tflite.variables import Variables, resting_value
 from polaris.ir import Graph, Layer, Node
 
@@ -34,6 +35,7 @@ class Translator:
         self._variables = Variables()
         self._calls = self._nesting = 0
         self._resized = [tuple(shape) for shape in shapes] != [x.shape for x in main.inputs]
+        self.tail = host_operator(main)
         self.layers: dict[Operator, Layer] = {}
         self.refused: dict[Operator, str] = {}
         """Why each unsupported operator is, or "" for one that has no rule at all."""
@@ -43,13 +45,13 @@ class Translator:
         for op in main.operators:
             self._translate(op)
 
-    def graph(self) -> Graph:
-        """For a subgraph of which nothing was refused."""
+    def graph(self, ends: Sequence[Tensor]) -> Graph:
+        """With those outputs, for a subgraph of which nothing was refused."""
         for tensor in (*self._main.inputs, *self._main.outputs):
             if tensor.type_name not in MOVABLE:
                 raise NotSupportedError(f"{tensor} is {tensor.type_name}, which no input or output may be")
         try:
-            outputs = [self._operand(x, self.values).node for x in self._main.outputs]
+            outputs = [self._operand(x, self.values).node for x in ends]
             writes = self._variables.writes()
         except InvalidError as error:
             raise InvalidError(f"the model is damaged: {error}") from None
@@ -64,7 +66,8 @@ class Translator:
         layer = Layer(op.index, op.name, op.outputs[0].name if op.outputs else "", ())
         try:
             with ir.labelled(layer):
-                layer = replace(layer, macs=self._apply(op, self.values).macs)
+                call = self._apply(op, self.values)
+            layer = replace(layer, macs=call.macs, fault=call.fault)
         except NotSupportedError as error:
             self.refused[op] = str(error)
         except InvalidError as error:
@@ -89,6 +92,7 @@ class Translator:
             op.custom_options,
             self._variables,
             self._run_subgraph,
+            tail=op if op is self.tail else None,
         )
         results = rule_for(call)(call)
         results = [results] if isinstance(results, Node) else results

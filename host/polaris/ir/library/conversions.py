@@ -26,7 +26,9 @@ def expand(conversion: Convert, x: Node) -> Node:
         return ir.elementwise(lambda q: f.to_float(q - quant.zero_point) * quant.scale, [x], np.float32)
     if quant.dtype.itemsize == 1:
         return ir.elementwise(lambda real: _to_byte(real, conversion), [x], quant.dtype, saturate=True)
-    return ir.elementwise(lambda real: _to_wider(real, quant), [x], quant.dtype, saturate=True)
+    if quant.dtype.itemsize == 2:
+        return ir.elementwise(lambda real: _to_halfword(real, conversion), [x], quant.dtype, saturate=True)
+    return ir.elementwise(lambda real: _to_word(real, quant), [x], quant.dtype, saturate=True)
 
 
 def _to_byte(real: Scalar, conversion: Convert) -> Scalar:
@@ -60,21 +62,39 @@ def _thresholds(target: Quant, ties_to_even: bool) -> NDArray[np.float32]:
     return as_float(above)
 
 
-def _to_wider(real: Scalar, target: Quant) -> Scalar:
+def _to_halfword(real: Scalar, conversion: Convert) -> Scalar:
+    """An estimate is rounded down, and raised by one if the float32 quotient reaches the tie above it.
+
+    That quotient is itself rounded, so it reaches the tie from half a last bit below. The tie has 18 bits, so
+    its products with 6 bits of the scale at a time are exact, and so is what they leave of the value.
+    """
+    real, scale = _normalized(real, conversion.quant.scale)
+    size = f.minimum(abs(real), 2.0**16 * scale)
+    whole = f.floor(size * (1 / scale))
+    tie, excess, rest = whole + 0.5, size, scale
+    while rest:
+        piece = float((np.float32(rest).view(np.int32) & (-1 << 18)).view(np.float32))
+        excess, rest = tie * -piece + excess, rest - piece
+    steps = f.to_integer(whole)
+    way = (1 - (steps & 1) * 2) if conversion.ties_to_even else -1  # An even code keeps its tie.
+    steps = (excess >= (f.from_bits(f.to_bits(tie) + way) - tie) * (scale / 2)) + steps
+    return f.where(real < 0, -steps, steps) + conversion.quant.zero_point
+
+
+def _to_word(real: Scalar, target: Quant) -> Scalar:
     """Past 2**24 a float's last bit is worth more than 1, so the quotient is corrected by its remainder."""
     real, scale = _normalized(real, target.scale)
     real = f.clip(real, -(2.0**32) * scale, 2.0**32 * scale)
     quotient = real * (1 / scale)
-    if target.dtype.itemsize == 4:
-        upper_scale = float((np.float32(scale).view(np.int32) & _UPPER_HALF).view(np.float32))
-        upper = f.from_bits(f.to_bits(quotient) & _UPPER_HALF)
-        lower, lower_scale = quotient - upper, scale - upper_scale
-        rest = real - upper * upper_scale - upper * lower_scale - lower * upper_scale - lower * lower_scale
-        quotient = rest * (1 / scale) + quotient
+    upper_scale = float((np.float32(scale).view(np.int32) & _UPPER_HALF).view(np.float32))
+    upper = f.from_bits(f.to_bits(quotient) & _UPPER_HALF)
+    lower, lower_scale = quotient - upper, scale - upper_scale
+    rest = real - upper * upper_scale - upper * lower_scale - lower * upper_scale - lower * lower_scale
+    quotient = rest * (1 / scale) + quotient
     steps = f.to_integer(quotient + f.where(quotient < 0, -_BELOW_HALF, _BELOW_HALF))
     zero = target.zero_point
     stored = (f.minimum(steps, _WORD.max - zero) if zero > 0 else f.maximum(steps, _WORD.min - zero)) + zero
-    if zero and target.dtype.itemsize == 4:  # The zero point brings back steps that an int32 cannot hold.
+    if zero:  # The zero point brings back steps that an int32 cannot hold.
         excess = f.to_integer(quotient + (2.0**31 if zero > 0 else -(2.0**31)))
         return stored + f.clip(excess, *sorted((0, min(-zero, _WORD.max))))
     return stored

@@ -127,3 +127,10 @@ def unpack(op: Call) -> list[Node]:
     if x.shape[axis] != len(op.outputs):
         raise InvalidError(f"an axis of {x.shape[axis]} does not unpack into {len(op.outputs)} outputs")
     return [whole[along(axis, index)] for index in range(x.shape[axis])]
+
+
+@translates("REVERSE_V2")
+def reverse(op: Call) -> Node:
+    x, listed = op.operands(2)
+    axes = {axis_of(axis, len(x.shape)) for axis in listed.integers()}
+    return moved(op, x)[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(len(x.shape)))]

@@ -6,7 +6,7 @@ import math
 from polaris import ir
 from polaris._errors import InvalidError
 from polaris.frontends.tflite.call import Call, Operand
-from polaris.frontends.tflite.checks import stored_zero
+from polaris.frontends.tflite.checks import of_rank, positive, stored_zero
 from polaris.frontends.tflite.operators.arrange import moved
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node
@@ -55,3 +55,25 @@ def batch_to_space(op: Call) -> Node:
     order = [rank, *(at for axis in range(rank) for at in (rank + 1 + axis, axis)), 2 * rank + 1]
     whole = split.transpose(order).reshape([count, *map(math.prod, zip(sizes, block, strict=True)), *inner])
     return whole[(slice(None), *(slice(before, -after or None) for before, after in margins))]
+
+
+@translates("DEPTH_TO_SPACE")
+def depth_to_space(op: Call) -> Node:
+    (x,), (block,) = op.operands(1), positive(op, "block_size")
+    count, height, width, depth = of_rank(x, 4)
+    if depth % block**2:
+        raise InvalidError(f"{depth} channels do not fill blocks of {block} x {block}")
+    split = moved(op, x).reshape([count, height, width, block, depth // block])
+    return split.transpose((0, 1, 3, 2, 4)).reshape([count, height * block, width * block, depth // block**2])
+
+
+@translates("SPACE_TO_DEPTH")
+def space_to_depth(op: Call) -> Node:
+    (x,), (block,) = op.operands(1), positive(op, "block_size")
+    count, height, width, depth = of_rank(x, 4)
+    if height % block or width % block:
+        raise InvalidError(f"blocks of {block} do not divide {x.shape}")
+    split = moved(op, x).reshape([count, height // block, block, width // block, block * depth])
+    return split.transpose((0, 1, 3, 2, 4)).reshape(
+        [count, height // block, width // block, depth * block**2]
+    )

@@ -7,22 +7,28 @@ from numpy.typing import NDArray
 
 from polaris import ir
 from polaris._errors import InvalidError, NotSupportedError
-from polaris.frontends.tflite import byte_tables
+from polaris.frontends.tflite import byte_tables, islands
 from polaris.frontends.tflite.call import Call, Operand, stored_type
-from polaris.frontends.tflite.checks import BYTES, MOVABLE, same_type
+from polaris.frontends.tflite.checks import BYTES, MOVABLE, QUANTIZED, same_type
+from polaris.frontends.tflite.guards import within_32_bits
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node
-from polaris.ir.library import plain
+from polaris.ir.library import plain, quantized
 
 
 @translates("QUANTIZE")
 def quantize(op: Call) -> Node:
     (x,), out = op.operands(1), op.output
-    if x.type_name == "float32" and out.type_name in BYTES:
-        return ir.quantize(x.node, out.quant)
-    if x.type_name not in BYTES or out.type_name not in BYTES:
+    if x.type_name == "float32" and out.type_name in QUANTIZED:
+        known = islands.tabulated(x.node)
+        if known is None or known.codes.dtype.itemsize == 1:  # The compiler joins the tables of bytes itself.
+            return ir.quantize(x.node, out.quant)
+        return known.look_up(out.quant.quantize(np.nan_to_num(known.entries)))
+    if not {x.type_name, out.type_name} <= {*QUANTIZED, "int32"}:
         raise NotSupportedError(f"from {x.type_name} to {out.type_name}")
-    return ir.table(x.node, byte_tables.requantize(x.quant, out.quant))
+    if x.type_name in BYTES and out.type_name in BYTES:
+        return ir.table(x.node, byte_tables.requantize(x.quant, out.quant))
+    return quantized.requantize(x.node, x.quant, out.quant)
 
 
 @translates("DEQUANTIZE")
@@ -67,4 +73,7 @@ def cast(op: Call) -> Node:
     if x.data is not None:
         with np.errstate(all="ignore"):
             return ir.constant(x.data.astype(out.dtype))
-    return plain.astype(x.node, stored_type(out))
+    result = plain.astype(x.node, stored_type(out))
+    if x.dtype.kind != "f":
+        return result
+    return within_32_bits(op, result, lambda real: (real >= 2.0**31) | (real < -(2.0**31)), [x.node])

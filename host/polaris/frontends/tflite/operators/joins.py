@@ -10,6 +10,7 @@ from polaris.frontends.tflite.checks import MOVABLE, axis_of, same_scale, same_t
 from polaris.frontends.tflite.operators.arrange import moved
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node
+from polaris.ir.library.resampling import pad_from_edges
 
 
 @translates("PACK")
@@ -54,3 +55,14 @@ def pad(op: Call) -> Node:
     if given and (given.size != 1 or given.dtype != x.dtype):
         raise InvalidError(f"{given} must hold one value of {x.type_name}")
     return ir.pad(moved(op, x), paddings(op), given.constant().item() if given else stored_zero(op.output))
+
+
+@translates("MIRROR_PAD")
+def mirror_pad(op: Call) -> Node:
+    (x,), widths, repeats_edge = op.operands(1), paddings(op), op.options.get("mode") == 1
+    if any(
+        max(pair) > max(count - (0 if repeats_edge else 1), 0)
+        for pair, count in zip(widths, x.shape, strict=True)
+    ):
+        raise InvalidError(f"the padding {widths} is wider than what the shape {x.shape} can mirror")
+    return pad_from_edges(moved(op, x), widths, "symmetric" if repeats_edge else "reflect")

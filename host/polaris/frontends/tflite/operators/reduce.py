@@ -1,40 +1,110 @@
 """Reductions over axes."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from polaris import ir
 from polaris._errors import NotSupportedError
 from polaris.frontends.tflite.call import Call
 from polaris.frontends.tflite.checks import INDICES, NUMBERS, axis_of, same_scale, same_type
+from polaris.frontends.tflite.guards import within_32_bits
 from polaris.frontends.tflite.registry import translates
-from polaris.ir import Node
-from polaris.ir.library import quantized
-from polaris.ir.library.reductions import reduce_axes
+from polaris.ir import Combine, Node
+from polaris.ir.expression import formula as f
+from polaris.ir.expression.formula import Scalar
+from polaris.ir.library import division, plain, quantized
+from polaris.ir.library.reductions import cumulative_sum, reduce_axes
 
 
-def reduction(op: Call, build: Callable[[Node, Sequence[int]], Node]) -> Node:
-    """`build(x, axes)`, in the shape that the operator's options ask for."""
+def reduction(op: Call, build: Callable[[Node, Sequence[int]], Node], values: Node | None = None) -> Node:
+    """`build(x, axes)`, in the shape that the options ask for. `values` may stand for the input."""
     x, listed = op.operands(2)
     if not x.size:
         raise NotSupportedError("on an empty tensor")
     axes = sorted({axis_of(axis, len(x.shape)) for axis in listed.integers()}) if x.shape else []
     with_ones = [1 if axis in axes else count for axis, count in enumerate(x.shape)]
-    result = build(x.node, axes) if axes else build(x.node[..., None], [len(x.shape)])
+    values = values or x.node
+    result = build(values, axes) if axes else build(values[..., None], [len(x.shape)])
     return result.reshape(with_ones) if op.options.get("keep_dims") else result
 
 
-def _plain(op: Call, name: str) -> Node:
-    return reduction(op, lambda x, axes: reduce_axes(name, x, axes, x.dtype))
+def _plain(op: Call, name: str, values: Node | None = None) -> Node:
+    return reduction(op, lambda x, axes: reduce_axes(name, x, axes, x.dtype), values)
+
+
+def _without_wrapping(op: Call, build: Callable[[Node], Node]) -> Node:
+    """`build` of the first input. To tell whether an int64 wrapped, it is worked out in floats too."""
+    (x,) = op.operands(1)
+    result = build(x.node)
+    if x.dtype != np.int64:
+        return result
+    estimates = build(plain.astype(x.node, np.float32))
+    return within_32_bits(
+        op, result, lambda word, real: abs(f.to_float(word) - real) > 2.0**31, [result, estimates]
+    )
 
 
 @translates("MEAN")
 def mean(op: Call) -> Node:
     (x,), out = op.operands(1), op.output
-    same_type([x, out])
+    same_type([x, out], (*NUMBERS, "int16", *INDICES))
     if x.dtype.kind == "f":
         return _plain(op, "mean")
+    if x.type_name in INDICES:
+        return reduction(op, _integer_mean)
     return reduction(op, lambda values, axes: quantized.mean(values, axes, x.quant, out.quant))
+
+
+def _integer_mean(x: Node, axes: Sequence[int]) -> Node:
+    """Rounded towards zero. Quotients and remainders are summed apart, so that no sum wraps."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    if count > 1 << 15:
+        raise NotSupportedError("of over 32,768 plain integers")
+    divisor = ir.constant(count, np.int32)
+    wholes = reduce_axes("sum", division.floor_divide(x, divisor), axes, np.int32)
+    rests = reduce_axes("sum", division.mod(x, divisor), axes, np.int32)
+
+    def joined(whole: Scalar, rest: Scalar, carried: Scalar) -> Scalar:
+        return whole + carried + ((whole + carried < 0) & (rest != carried * count))
+
+    return ir.elementwise(joined, [wholes, rests, division.floor_divide(rests, divisor)], np.int32)
+
+
+@translates("SUM")
+def sum_(op: Call) -> Node:
+    (x,), out = op.operands(1), op.output
+    same_type([x, out], (*NUMBERS, "int16", *INDICES))
+    if x.dtype.itemsize >= 4:
+        return _without_wrapping(op, lambda values: _plain(op, "sum", values))
+
+    def rescaled(values: Node, axes: Sequence[int]) -> Node:
+        zeros = math.prod(values.shape[axis] for axis in axes) * x.quant.zero_point
+
+        def finish(total: Scalar) -> Scalar:
+            return f.scale(total - zeros, x.quant.scale / out.quant.scale) + out.quant.zero_point
+
+        return ir.reduce(Combine.SUM, [values], axes, out.dtype, finish=finish, saturate=True)
+
+    return reduction(op, rescaled)
+
+
+@translates("CUMSUM")
+def cumsum(op: Call) -> Node:
+    x, where = op.operands(2)
+    same_type([x, op.output], ("float32", *INDICES))
+    axis, options = (
+        axis_of(where.integer(), len(x.shape)),
+        {key: bool(op.options.get(key)) for key in ("exclusive", "reverse")},
+    )
+    return _without_wrapping(op, lambda values: cumulative_sum(values, axis, **options))
+
+
+@translates("REDUCE_ANY", "REDUCE_ALL")
+def logical(op: Call) -> Node:
+    same_type([*op.operands(1), op.output], ["bool"])
+    return _plain(op, "any" if op.name == "REDUCE_ANY" else "all")
 
 
 @translates("REDUCE_MAX", "REDUCE_MIN")
@@ -48,13 +118,13 @@ def extreme(op: Call) -> Node:
 @translates("REDUCE_PROD")
 def product(op: Call) -> Node:
     same_type([*op.operands(1), op.output], ("float32", *INDICES))
-    return _plain(op, "prod")
+    return _without_wrapping(op, lambda values: _plain(op, "prod", values))
 
 
 @translates("ARG_MAX", "ARG_MIN")
 def position(op: Call) -> Node:
     x, axis = op.operands(2)
-    same_type([x], (*NUMBERS, "int16", "int32", "bool"))
+    same_type([x], (*NUMBERS, "int16", *INDICES, "bool"))
     same_type([op.output], INDICES)
     axis.integer()
     name = "argmax" if op.name == "ARG_MAX" else "argmin"

@@ -1,6 +1,7 @@
 """Convolutions and pooling: the operators that slide a window over an NHWC image."""
 
 import math
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from polaris.frontends.tflite.checks import NUMBERS, fused_bounds, fused_clamp, 
 from polaris.frontends.tflite.operators.weighted import WeightedLayer, convolving
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node, Window
+from polaris.ir.expression import functions
+from polaris.ir.library import plain
 from polaris.ir.library.transposed import transposed_convolution
 
 _VALID = 1
@@ -57,6 +60,22 @@ def transpose_conv(op: Call) -> Node:
     return transposed(op, x, w, op.optional(3), size)
 
 
+@translates("Convolution2DTransposeBias")
+def transpose_conv_with_bias(op: Call) -> Node:
+    """MediaPipe's own. Its options are a C structure of three ints."""
+    x, w, bias = op.operands(3)
+    same_type([x, w, bias, op.output], ["float32"])
+    if len(op.custom_options or b"") < 12:
+        raise InvalidError("it lacks its padding and strides")
+    padding, across, down = struct.unpack_from("<3i", op.custom_options or b"")
+    op.options = {"padding": _VALID if padding == 2 else 0, "stride_h": down, "stride_w": across}
+    size = of_rank(op.output, 4)[1:3]
+    if (of_rank(x, 4)[1:3], of_rank(w, 4)[0]) != (x.tensor.shape[1:3], op.output.shape[3]):
+        axes = zip(x.shape[1:3], w.shape[1:3], (down, across), strict=True)
+        size = [(count - 1) * step + (taps if padding == 2 else step) for count, taps, step in axes]
+    return transposed(op, x, w, bias, size)
+
+
 def transposed(op: Call, x: Operand, w: Operand, bias: Operand | None, size: Sequence[int]) -> Node:
     """A transposed convolution that gives images of that height and width."""
     stride, kernel = positive(op, "stride_h", "stride_w"), w.shape[1:3]
@@ -84,3 +103,12 @@ def pool_2d(op: Call) -> Node:
     low, high = fused_bounds(op) if x.dtype.kind == "f" else fused_clamp(op)
     clamp = None if low is None else (low, math.inf if high is None else high)
     return ir.pool(x.node, window, average=op.name == "AVERAGE_POOL_2D", clamp=clamp)
+
+
+@translates("L2_POOL_2D")
+def l2_pool_2d(op: Call) -> Node:
+    (x,) = op.operands(1)
+    same_type([x, op.output], ["float32"])
+    window = _window(op, x, positive(op, "filter_height", "filter_width"))
+    means = ir.pool(ir.elementwise(lambda value: value * value, [x.node], x.dtype), window, average=True)
+    return plain.apply(functions.sqrt, [means], x.dtype, fused_bounds(op))
