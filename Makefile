@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ROUTED_BOARDS := ulx3s-25f ulx3s-85f
 
-.PHONY: demo test lint bench test-long soak proofs mutate coverage routes board-times tables chart report-picture keras clean
+.PHONY: demo test lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/polaris demo
@@ -25,7 +25,11 @@ bench: $(VENV)/.dev
 
 # The long tests that have no target of their own.
 test-long: $(VENV)/.dev
-	$(PYTEST) --long -m long -k 'not test_soak' --ignore tests/formal
+	$(PYTEST) --long -m long -k 'not test_soak and not test_whole_corpus' --ignore tests/formal
+
+# Every model in the folder POLARIS_CORPUS, on the RTL.
+corpus: $(VENV)/.dev
+	POLARIS_NO_SKIP=1 $(PYTEST) --long -k test_whole_corpus tests/host/model/test_corpus.py
 
 soak: $(VENV)/.dev
 	$(PYTEST) --long -k test_soak tests/host/api/test_random_programs.py

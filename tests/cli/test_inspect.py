@@ -30,9 +30,9 @@ def test_inspect_marks_what_is_unsupported_and_the_cut_runs():
     d = Draw("inspect", "int8", 0)
     y = conv(d, x := d.input([1, 5, 5, 3], *d.type()), 4)
     expected = by_micro(d.finish(), [values := d.values(x.shape)])[0]
-    d.op("SIN", [y], d.like(y))
+    d.op("UNIQUE", [y], d.like(y))
     assert f"--cut {y.index}" in run(d.finish(), save("x.npy", values), status=2).stderr
-    assert re.search(r"CONV_2D .* 2,700 +yes .*\n.*SIN .* NO ", polaris("inspect", "m.tflite").stdout)
+    assert re.search(r"CONV_2D .* 2,700 +yes .*\n.*UNIQUE .* NO ", polaris("inspect", "m.tflite").stdout)
     run(d.finish(), "x.npy", "--cut", y.index)
     assert output().tolist() == expected.tolist()
 

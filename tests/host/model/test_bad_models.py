@@ -69,14 +69,14 @@ def test_opcodes_of_old_converters_are_read():
 def test_unsupported_operators_are_listed_at_once_with_a_cut_that_works(m64):
     d = Draw("unsupported", "int8", 0)
     y = before = conv(d, d.input([1, 4, 4, 2], *d.type()), 3)
-    for name in ("SIN", "RELU", "CUSTOM", "SIN", "FLOOR"):
+    for name in ("UNIQUE", "RELU", "CUSTOM", "UNIQUE", "FLOOR"):
         y = d.op(name, [y], d.like(y))
-    d.model.operatorCodes[3].customCode = "TFLite_Detection_PostProcess"
+    d.model.operatorCodes[3].customCode = "FlexErf"
     with pytest.raises(NotSupportedError) as refusal:
         m64.load_model(d.finish())
     for part in (
-        "SIN (operators 1, 4)",
-        "Detection_PostProcess",
+        "UNIQUE (operators 1, 4)",
+        "FlexErf as a custom operator",
         "FLOOR on int8",
         f"outputs=[{before.index}]",
     ):

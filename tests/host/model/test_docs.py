@@ -4,11 +4,12 @@ import os
 import re
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
-from polaris._model.operators import LOWERINGS
+from polaris.frontends.tflite.registry import RULES
 from polaris_cli.commands.run import command
 
 ROOT = Path(__file__).parents[3]
@@ -41,8 +42,16 @@ def test_examples_run(tmp_path, name, language):
 
 
 def test_the_table_lists_exactly_the_operators_that_run():
-    rows = re.findall(r"^\| (`[A-Z].*?) \|", page("docs/models.md"), re.MULTILINE)
-    assert sorted(re.findall(r"`(\w+)`", "".join(rows))) == sorted(LOWERINGS)
+    rows = re.findall(
+        r"^\| (`[A-Z].*?) \|", page("docs/operators.md").partition("## Where the judges")[0], re.MULTILINE
+    )
+    assert sorted(re.findall(r"`(\w+)`", "".join(rows))) == sorted(RULES)
+
+
+def test_the_docs_name_the_judges_that_are_installed():
+    text = " ".join(page("docs/operators.md").split())
+    assert f"`tflite-micro` {metadata.version('tflite-micro')}," in text
+    assert f"LiteRT {metadata.version('ai-edge-litert')}'s" in text
 
 
 def test_every_option_of_run_is_described():

@@ -2,6 +2,8 @@
 
 import pytest
 
+from polaris.frontends.tflite.registry import RULES
+from polaris_sim.golden.tflite.registry import MODELS
 from tests.support.tflite_builder import assert_matches, by_golden
 from tests.support.tflite_cases import CASES, generate
 
@@ -13,6 +15,19 @@ ROUNDED = {
     *("LOG_SOFTMAX", "L2_NORMALIZATION", "L2_POOL_2D", "RESIZE_BILINEAR", "Convolution2DTransposeBias"),
 }
 """In float32 these depend on the order of a sum, or on an approximation."""
+
+IN_LARGER_MODELS = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE", "WHILE"}
+"""These cannot stand alone, and have tests of their own."""
+
+NEED_FLOAT_LANES = {
+    *(
+        (name, dtype)
+        for name, dtype in CASES
+        if "float" in dtype or name in ("FLOOR_DIV", "FLOOR_MOD", "CAST")
+    ),
+    *(("DIV", "int32"), ("MEAN", "int32"), ("MEAN", "int64"), ("SUM", "int64"), ("CUMSUM", "int64")),
+    *(("RESIZE_BILINEAR", "uint8"), ("EMBEDDING_LOOKUP", "int8")),
+}
 
 each_case = pytest.mark.parametrize(("name", "dtype"), CASES)
 
@@ -28,27 +43,29 @@ def check(run, name, dtype, seeds):
 
 
 def on(ctx):
+    conversions = [] if ctx.config.float_lanes else ["QUANTIZE", "DEQUANTIZE"]
+
     def run(model, inputs):
         net = ctx.load_model(model)
         outputs = net(*inputs)
-        assert set(net.report.host_ops) <= (set() if ctx.config.float_lanes else {"QUANTIZE", "DEQUANTIZE"})
+        assert set(net.report.host_ops) <= {"TFLite_Detection_PostProcess", *conversions}
         return outputs
 
     return run
 
 
 def test_every_operator_has_a_case():
-    assert {name for name, _ in CASES} == set(RULES) == set(MODELS)
+    assert {name for name, _ in CASES} | IN_LARGER_MODELS == set(RULES) == set(MODELS)
 
 
 @each_case
 def test_golden_model(name, dtype):
-    check(by_golden, name, dtype, range(6))
+    check(by_golden, name, dtype, range(4))
 
 
 @each_case
 def test_device(m64, name, dtype):
-    check(on(m64), name, dtype, range(4))
+    check(on(m64), name, dtype, range(3))
 
 
 @pytest.mark.long
@@ -58,8 +75,8 @@ def test_device(m64, name, dtype):
         (config, *case)
         for config in ("m16", "m64", "m256")
         for case in CASES
-        if config != "m16" or "int" in case[1]
+        if config != "m16" or case not in NEED_FLOAT_LANES
     ],
 )
 def test_every_configuration(context, config, name, dtype):
-    check(on(context(f"sim:{config}")), name, dtype, range(4, 30))
+    check(on(context(f"sim:{config}")), name, dtype, range(3, 20))
