@@ -166,6 +166,12 @@ def _split16(ratio: np.floating) -> tuple[int, int]:
     return min(int(multiplier) + (1 << 15) >> 16, 32767), int(exponent)
 
 
+def _rounding_shift16(x: ArrayLike, bits: int) -> NDArray:
+    """With its mask held in an int16, as gemmlowp holds it, so that it goes wrong from 16 bits up."""
+    x, mask = wide(x), wide(wide((1 << bits) - 1).astype(np.int16))
+    return (x >> bits) + ((x & mask) > (mask >> 1) + (x < 0))
+
+
 def hard_swish(x: NDArray, x_quant: Quantized, out: Quantized) -> NDArray:
     """`x * relu6(x + 3) / 6` in 16-bit fixed point. The judge of uint8 forms its ratios in float32."""
     real = np.float64 if x.dtype == np.int8 else np.float32
@@ -176,6 +182,6 @@ def hard_swish(x: NDArray, x_quant: Quantized, out: Quantized) -> NDArray:
     fine = centred(x, x_quant) << 7
     gate = np.clip(fine << max(gate_exponent - 1, 0), -32768, 32767)
     gate = doubling_high_mul(gate, gate_multiplier << 16)
-    gate = np.clip(gate << 1, -32768, 32767) if gate_exponent > 0 else rounding_shift(gate, -gate_exponent)
+    gate = np.clip(gate << 1, -32768, 32767) if gate_exponent > 0 else _rounding_shift16(gate, -gate_exponent)
     product = np.trunc((gate + 32768 >> 1) * doubling_high_mul(fine, out_multiplier << 16) / 32768)
-    return store(rounding_shift(product, max(-out_exponent, 0)), out)
+    return store(_rounding_shift16(product, max(-out_exponent, 0)), out)

@@ -72,15 +72,19 @@ def hard_swish(source: Quant, target: Quant) -> _Array:
     def saturated(x: _Array) -> _Array:
         return x.clip(-0x8000, 0x7FFF)
 
+    def shifted(x: _Array, bits: int) -> _Array:
+        """In 16 bits, the judges' mask for a longer shift overflows, and they round everything to 1 or -1."""
+        return rounding_shift(x, bits) if bits < 16 else np.where(x < 0, -1, 1)
+
     (to_gate, gate_shift), (to_output, output_shift) = halfword(3 / 32768), halfword(target.scale)
     if output_shift > 0:
         raise NotSupportedError("with an output scale under 1/128 of the input's")
     if gate_shift > 0:
         gate = saturated(2 * doubling_high_mul(saturated(fine << gate_shift - 1), to_gate))
     else:
-        gate = rounding_shift(doubling_high_mul(fine, to_gate), -gate_shift)
+        gate = shifted(doubling_high_mul(fine, to_gate), -gate_shift)
     product = (gate + 0x8000) // 2 * doubling_high_mul(fine, to_output)
-    return _stored(rounding_shift(np.sign(product) * (abs(product) // 0x8000), -output_shift), target)
+    return _stored(shifted(np.sign(product) * (abs(product) // 0x8000), -output_shift), target)
 
 
 def logistic(source: Quant, target: Quant) -> _Array:

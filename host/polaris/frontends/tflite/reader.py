@@ -65,7 +65,7 @@ class _Reader:
         if self._contents[4:8] != b"TFL3":
             raise InvalidError("it lacks the identifier TFL3")
         if self._model.Version() != 3:
-            raise InvalidError(f"its schema version is {self._model.Version()}, not 3")
+            raise NotSupportedError(f"the model's schema version is {self._model.Version()}; only 3 is known")
         metadata = {
             _text(entry.Name()): self._buffer(entry.Buffer()).tobytes()
             for entry in self._tables(self._model, "Metadata", "entries of metadata", 64)

@@ -6,10 +6,13 @@ from typing import TypeVar
 
 from polaris._errors import NotSupportedError
 from polaris.frontends.tflite.call import Call
+from polaris.frontends.tflite.subgraph import Operator
 from polaris.ir import Node
 
 Rule = Callable[[Call], Node | Sequence[Node]]
 """Gives the value of the operator's output, or a list with one for each."""
+
+_COMPILED_FOR = {"ethos-u": "an Ethos-U", "edgetpu-custom-op": "an Edge TPU"}
 
 _Rule = TypeVar("_Rule", bound=Rule)
 
@@ -32,9 +35,18 @@ def translates(*names: str, when: Callable[[Call], object] | None = None) -> Cal
 
 
 def rule_for(op: Call) -> Rule:
-    for when, rule in RULES.get(op.name, ()):
+    for when, rule in RULES[op.name]:
         if when is None or when(op):
             return rule
+    raise NotSupportedError(f"on {' with '.join(dict.fromkeys(x.type_name for x in op.inputs if x))}")
+
+
+def require_rule(op: Operator) -> None:
+    """Refuses an unknown operator by its name alone, since what it makes of its inputs is unknown too."""
     if op.name in RULES:
-        raise NotSupportedError(f"on {' with '.join(dict.fromkeys(x.type_name for x in op.inputs if x))}")
-    raise NotSupportedError("" if op.custom_options is None else "as a custom operator")
+        return
+    if op.custom_options is None:
+        raise NotSupportedError("")
+    if chip := next((chip for name, chip in _COMPILED_FOR.items() if name in op.name), None):
+        raise NotSupportedError(f"as a custom operator: the file is compiled for {chip}, so use its original")
+    raise NotSupportedError("as a custom operator")

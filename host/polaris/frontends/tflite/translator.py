@@ -11,7 +11,7 @@ from polaris.frontends.tflite.call import Call, Operand, stored_type
 from polaris.frontends.tflite.checks import MOVABLE
 from polaris.frontends.tflite.folding import fold
 from polaris.frontends.tflite.reader import MAX_ELEMENTS
-from polaris.frontends.tflite.registry import rule_for
+from polaris.frontends.tflite.registry import require_rule, rule_for
 from polaris.frontends.tflite.subgraph import Operator, Subgraph, Tensor
 from polaris.frontends.tflite.tail import host_operator
 from polaris.frontends.tflite.variables import Variables, resting_value
@@ -82,6 +82,7 @@ class Translator:
     def _apply(self, op: Operator, values: _Values) -> Call:
         """Adds the operator's outputs to `values`."""
         self._calls += 1
+        require_rule(op)
         inputs = [x and self._operand(x, values) for x in op.inputs]
         call = Call(
             op.name,
@@ -124,7 +125,8 @@ class Translator:
         """Holds a rule's result to what the file declares."""
         if tensor.dtype.kind != "V" and result.dtype not in (tensor.dtype, stored_type(tensor)):
             raise NotSupportedError(f"with a result of {tensor.type_name}")
-        may_differ = self._resized or self._nesting or tensor.free_axes or tensor.shape == ()
+        is_placeholder = tensor.shape == () or tensor.size == 1 < result.size  # For a size that was unknown.
+        may_differ = self._resized or self._nesting or tensor.free_axes or is_placeholder
         if result.shape != tensor.shape and not may_differ:
             if [n for n in result.shape if n != 1] != [n for n in tensor.shape if n != 1]:
                 raise InvalidError(
