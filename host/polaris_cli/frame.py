@@ -28,6 +28,12 @@ class InputError(click.ClickException):
     exit_code = 2
 
 
+def failure_of(error: PolarisError | OSError) -> click.ClickException:
+    """A model that is too large is the user's input, and no fault of the device."""
+    is_fault = isinstance(error, DeviceError) and not isinstance(error, OutOfMemoryError)
+    return CheckError(str(error)) if is_fault else InputError(str(error))
+
+
 def print_json(result: Mapping[str, Any], long: tuple[str, Iterable[Any]] | None = None) -> None:
     """Prints the one object that `--json` promises. `long` is a last key, with a list to stream."""
     click.get_current_context().meta[_JSON] = False
@@ -83,12 +89,8 @@ class _Polaris(click.Group):
             raise
         except click.ClickException as error:
             failure = error
-        except OutOfMemoryError as error:
-            failure = InputError(str(error))
-        except DeviceError as error:
-            failure = CheckError(str(error))
         except (PolarisError, OSError) as error:
-            failure = InputError(str(error))
+            failure = failure_of(error)
         if (shown := without_key(failure.format_message())) != failure.format_message():
             failure = InputError(shown) if failure.exit_code == InputError.exit_code else CheckError(shown)
         if ctx.meta.get(_JSON):
