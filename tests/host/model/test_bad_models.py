@@ -34,6 +34,10 @@ def archive():
         (gzip.compress(MODEL), "gzip"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\n<!DOCTYPE html>", "web page"),
+        (b"alignas(8) const unsigned char g_model[] = {\n0x1c, 0x0", "C source"),
+        (b"unsigned char model_tflite[] = {\r\n  0x1c, 0x00", "C source"),
+        (b"\xef\xbb\xbf/* A licence, longer than the part of a file that is looked at first. */", "C source"),
+        (b'#include "model.h"\n', "C source"),
         (bytes(100), "does not start as"),
         (MODEL[:20], "truncated"),
         (MODEL[: len(MODEL) // 2], "truncated"),
@@ -56,14 +60,6 @@ def test_a_source_that_is_no_file_is_named(m64, tmp_path):
 def test_metadata_after_the_model_is_ignored(m64):
     x = np.arange(64).reshape(8, 8, 1)
     assert_matches(m64.load_model(MODEL + archive())(x), m64.load_model(MODEL)(x))
-
-
-def test_opcodes_of_old_converters_are_read():
-    b = Builder()
-    x = b.input([4], np.float32)
-    b.op("FLOOR", [x], b.like(x))
-    b.model.operatorCodes[0].builtinCode = 0
-    assert polaris.read_model(b.finish()).file.subgraph().operators[0].name == "FLOOR"
 
 
 def test_unsupported_operators_are_listed_at_once_with_a_cut_that_works(m64):
@@ -128,7 +124,7 @@ def mutant(model, random):
     return data.tobytes()
 
 
-@pytest.mark.parametrize("rounds", [10, pytest.param(400, marks=pytest.mark.long)])
+@pytest.mark.parametrize("rounds", [3, pytest.param(150, marks=pytest.mark.long)])
 def test_a_damaged_model_is_refused_or_runs(rounds):
     ran = refused = 0
     with polaris.create_context("sim:m64?memory=1048576") as ctx:

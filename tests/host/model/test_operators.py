@@ -16,9 +16,6 @@ ROUNDED = {
 }
 """In float32 these depend on the order of a sum, or on an approximation."""
 
-IN_LARGER_MODELS = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE", "WHILE"}
-"""These cannot stand alone, and have tests of their own."""
-
 NEED_FLOAT_LANES = {
     *(
         (name, dtype)
@@ -55,7 +52,7 @@ def on(ctx):
 
 
 def test_every_operator_has_a_case():
-    assert {name for name, _ in CASES} | IN_LARGER_MODELS == set(RULES) == set(MODELS)
+    assert {name for name, _ in CASES} == set(RULES) == set(MODELS)
 
 
 @each_case

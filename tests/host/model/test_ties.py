@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.tflite_builder import assert_matches, by_golden
-from tests.support.tflite_cases import Draw
+from tests.support.tflite_cases import CASES, Draw
 
 SHAPE = [1, 16, 16, 1]
 
@@ -38,7 +38,23 @@ def product(d, x, ratio):
         d.op(d.name, [x, one, d.constant([0], x.scale * one.scale)], y, "Conv2D", strideH=1, strideW=1)
 
 
+def prelu(d, x, ratio):
+    """Ties above zero, or below."""
+    slope = d.constant(np.full([1], x.zero + 1, x.dtype), d.random.uniform(0.5, 0.99), x.zero)
+    gain = float(slope.scale) if d.flag() else 1
+    d.op(d.name, [x, slope], d.tensor(SHAPE, x.dtype, float(x.scale) * gain / ratio, x.zero))
+
+
+def reduction(d, x, ratio):
+    y = d.tensor(SHAPE, x.dtype, float(x.scale) / ratio, x.zero)
+    d.op(d.name, [x, d.constant([3])], y, "Reducer", keepDims=True)
+
+
 BUILDERS = {
+    "PRELU": prelu,
+    "SUM": reduction,
+    "RELU_N1_TO_1": requantize,
+    "ABS": requantize,
     "HARD_SWISH": hard_swish,
     "RELU": requantize,
     "QUANTIZE": requantize,
@@ -48,8 +64,9 @@ BUILDERS = {
 }
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8"])
-@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.parametrize(
+    ("name", "dtype"), [(name, dtype) for name, dtype in CASES if name in BUILDERS and "int8" in dtype]
+)
 def test_ties(m64, name, dtype):
     inputs = [np.arange(256).astype(dtype).reshape(SHAPE)]
     for seed in range(30 if name == "HARD_SWISH" else 12):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polaris import Quant
 from tests.support.tflite_builder import by_litert
 from tests.support.tflite_cases.draw import WITH_INT16, case
 
@@ -17,16 +18,23 @@ def pool_2d(d):
 
 @case("MEAN", "SUM", dtypes=WITH_INT16, litert=("int32", "int64"))
 @case("REDUCE_MAX", "REDUCE_MIN", litert=("int16", "int32"))
-@case("REDUCE_PROD", dtypes=(), litert=("float32", "int32"))
+@case("REDUCE_PROD", dtypes=(), litert=("float32", "int8", "int16", "int32"))
 @case("REDUCE_ALL", dtypes=["bool"])
 @case("REDUCE_ANY", dtypes=(), litert=["bool"])
 def reduction(d):
     x, keep = d.input(d.shape(), *d.type()), d.flag()
     axes = [d.axis(len(x.shape)) for _ in range(d.int(1, 2))]
     shape = np.zeros(x.shape).sum(tuple({axis % len(x.shape) for axis in axes}), keepdims=keep).shape
-    if d.name == "REDUCE_PROD":
-        d.given[x.index] = d.random.choice([-2, -1, -1, 1, 1, 3], x.shape).astype(d.dtype)
-    y = d.tensor(shape, *d.type(0.1)) if d.name in ("MEAN", "SUM") and d.flag() else d.like(x, shape)
+    if d.name == "REDUCE_PROD":  # Factors near 1 in size keep the product within range.
+        reals = d.random.choice([-1.5, -1, -0.7, 0.8, 1, 1.2] if x.scale else [-2, -1, -1, 1, 1, 3], x.shape)
+        d.given[x.index] = (
+            Quant(x.scale, x.zero, x.dtype).quantize(reals) if x.scale else reals.astype(x.dtype)
+        )
+    y = (
+        d.tensor(shape, *d.type(0.1))
+        if d.name in ("MEAN", "SUM", "REDUCE_PROD") and d.flag()
+        else d.like(x, shape)
+    )
     d.op(d.name, [x, d.constant(axes)], y, "Reducer", keepDims=keep)
 
 

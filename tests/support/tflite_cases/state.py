@@ -105,3 +105,16 @@ def running_maximum(d):
         return [rows, d.op("MAXIMUM", [best, row], d.like(best))]
 
     loop(d, [rows, first], below(d, turns), turn)
+
+
+@case("IF", dtypes=("int8", "float32"))
+def branches(d):
+    x = d.input(d.shape(), *d.type())
+    indices = []
+    for name in ("Add", "Mul"):
+        with subgraph(d) as (index, outputs):
+            given = d.input(x.shape, x.dtype, x.scale, x.zero)
+            outputs.append(d.op(name.upper(), [given, given], d.like(x), name))
+        indices.append(index)
+    condition = d.operand(np.full([1] * d.int(0, 1), d.flag()))
+    d.op(d.name, [condition, x], d.like(x), "If", thenSubgraphIndex=indices[0], elseSubgraphIndex=indices[1])

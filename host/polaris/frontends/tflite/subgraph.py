@@ -95,8 +95,8 @@ class Subgraph:
 
         def matters(op: Operator) -> bool:
             handles = [x for x in op.inputs if x in variables]
-            if op.name in ("ASSIGN_VARIABLE", "WHILE") and handles and needed.isdisjoint(op.outputs):
-                if any(other.name == "WHILE" for other in kept):  # Its body may read any variable.
+            if op.name in ("ASSIGN_VARIABLE", "WHILE", "IF") and handles and needed.isdisjoint(op.outputs):
+                if any(other.name in ("WHILE", "IF") for other in kept):  # Its body may read any variable.
                     return True
                 return any(variables[x] == variables[y] for x in handles for y in variables if y in needed)
             return not op.outputs or not needed.isdisjoint(op.outputs)

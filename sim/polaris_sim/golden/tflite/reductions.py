@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from polaris.frontends.tflite import Operator
 from polaris_sim.golden import layers, nonlinear
-from polaris_sim.golden.fixed_point import scale, scale_by, wide
+from polaris_sim.golden.fixed_point import quantize_multiplier, round_half_away, scale, scale_by, wide, wrap
 from polaris_sim.golden.quantized import Type, centred, scale_of, store
 from polaris_sim.golden.tflite import c_functions, lines
 from polaris_sim.golden.tflite.options import activated, ends, type_of, walk
@@ -61,7 +61,24 @@ def sum_(op: Operator, x: NDArray, axes: NDArray) -> NDArray:
 
 @models("REDUCE_PROD")
 def product(op: Operator, x: NDArray, axes: NDArray) -> NDArray:
-    return _widened(x).prod(**_over(op, x, axes))
+    over = _over(op, x, axes)
+    if x.itemsize >= 4:
+        return _widened(x).prod(**over)
+    (source, target), shape = ends(op), x.sum(**over).shape
+    moved = np.moveaxis(centred(x, source), sorted(over["axis"]), range(len(over["axis"])))
+    total, *factors = moved.reshape(-1, *shape)
+    multiplier, exponent = map(
+        int, quantize_multiplier(scale_of(source) / scale_of(target) ** (1 / (len(factors) + 1)))
+    )
+    for factor in (*factors, 1):
+        total = wrap(
+            (
+                total * factor * min(round_half_away(multiplier / 65536).astype(int), 32767)
+                + (1 << (14 - exponent))
+            )
+            >> (15 - exponent)
+        )
+    return store(total, target)
 
 
 @models("CUMSUM")

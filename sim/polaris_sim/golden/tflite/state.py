@@ -42,3 +42,10 @@ def while_loop(interpreter: Interpreter, op: Operator, *values: Any) -> list[Any
     while interpreter.run_subgraph(op.options["cond_subgraph_index"], carried)[0].item():
         carried = interpreter.run_subgraph(op.options["body_subgraph_index"], carried)
     return carried
+
+
+@models("IF", takes_interpreter=True)
+def if_(interpreter: Interpreter, op: Operator, condition: Any, *values: Any) -> list[Any]:
+    return interpreter.run_subgraph(
+        op.options["then_subgraph_index" if condition.item() else "else_subgraph_index"], values
+    )

@@ -7,8 +7,9 @@ import numpy as np
 
 from polaris import ir
 from polaris._errors import NotSupportedError
+from polaris._quant import Quant
 from polaris.frontends.tflite.call import Call
-from polaris.frontends.tflite.checks import INDICES, NUMBERS, axis_of, same_scale, same_type
+from polaris.frontends.tflite.checks import INDICES, NUMBERS, SIGNED, axis_of, same_scale, same_type
 from polaris.frontends.tflite.guards import within_32_bits
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Combine, Node
@@ -16,6 +17,10 @@ from polaris.ir.expression import formula as f
 from polaris.ir.expression.formula import Scalar
 from polaris.ir.library import division, plain, quantized
 from polaris.ir.library.reductions import cumulative_sum, reduce_axes
+from polaris.ir.requantization import quantize_multiplier
+
+_MAX_FACTORS = 1024
+"""Each factor of a quantized product takes a command."""
 
 
 def reduction(op: Call, build: Callable[[Node, Sequence[int]], Node], values: Node | None = None) -> Node:
@@ -117,8 +122,42 @@ def extreme(op: Call) -> Node:
 
 @translates("REDUCE_PROD")
 def product(op: Call) -> Node:
-    same_type([*op.operands(1), op.output], ("float32", *INDICES))
+    (x,), out = op.operands(1), op.output
+    same_type([x, out], ("float32", *SIGNED, *INDICES))
+    if x.dtype.itemsize < 4:
+        return reduction(op, lambda values, axes: _quantized_product(values, axes, x.quant, out.quant))
     return _without_wrapping(op, lambda values: _plain(op, "prod", values))
+
+
+def _quantized_product(x: Node, axes: Sequence[int], source: Quant, target: Quant) -> Node:
+    """It equals `QuantizedReduceProd`: after each factor comes an equal share of the rescaling."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    multiplier, exponent = quantize_multiplier(source.scale / target.scale ** (1 / count))
+    if count > _MAX_FACTORS or exponent > 7:
+        raise NotSupportedError(f"of over {_MAX_FACTORS:,} quantized values, or with scales too far apart")
+    short = min((multiplier + 0x8000) >> 16, 0x7FFF)
+
+    def times(so_far: Scalar, factor: Scalar) -> Scalar:
+        """`so_far * factor` is `high * 2**31 + low`."""
+        high = f.doubling_high_mul(so_far, factor)
+        low = so_far * factor - (high << 31)
+        if exponent > -16:
+            return (high << (16 + exponent)) + f.doubling_high_mul(low, 1 << (16 + exponent))
+        return high if exponent == -16 else f.doubling_high_mul(high - (low < 0), 1 << (47 + exponent))
+
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    factors = x.transpose([*axes, *kept]).reshape([count, *(x.shape[axis] for axis in kept)])
+    total = ir.elementwise(lambda code: code - source.zero_point, [factors[0]], np.int32)
+    for at in range(1, count):
+        total = ir.elementwise(
+            lambda so_far, code: times(so_far, (code - source.zero_point) * short),
+            [total, factors[at]],
+            np.int32,
+        )
+    last = ir.constant(short, np.int32)
+    return ir.elementwise(
+        lambda a, b: times(a, b) + target.zero_point, [total, last], target.dtype, saturate=True
+    )
 
 
 @translates("ARG_MAX", "ARG_MIN")
