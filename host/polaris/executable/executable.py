@@ -1,6 +1,7 @@
 """A model that is compiled for one configuration."""
 
 import os
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import metadata
@@ -22,8 +23,6 @@ from polaris.isa import Config
 from polaris.isa.registers import VERSION
 from polaris.isa.timing import MemoryTiming
 
-IMAGE_VERSION = 1
-"""Rises when `Compiled`, or any record within it, changes."""
 
 
 class Compiled(NamedTuple):
@@ -184,7 +183,8 @@ def from_bytes(contents: bytes, name: str) -> Source | Executable:
 
 def _compiler() -> dict[str, str | int]:
     release = metadata.version("polaris-fpga")
-    return {"release": release, "command_format": VERSION.command_format, "image": IMAGE_VERSION}
+    records = zlib.crc32(manifest.outline(Compiled).encode())
+    return {"release": release, "command_format": VERSION.command_format, "records": records}
 
 
 def _path(name: str, path: object) -> Path:

@@ -60,6 +60,14 @@ def decode(kind: Any, data: Any, blobs: memoryview) -> Any:
     raise TypeError(f"{data!r:.40} is not of the type {kind}")
 
 
+@functools.cache
+def outline(kind: Any) -> str:
+    """The names of all the fields within a type, so that a change to any record can be noticed."""
+    if _is_record(typing.get_origin(kind) or kind):
+        return "(" + ",".join(name + outline(hint) for name, hint in _fields(kind).items()) + ")"
+    return "".join(map(outline, typing.get_args(kind)))
+
+
 def _is_record(kind: type) -> bool:
     return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
 

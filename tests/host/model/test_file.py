@@ -83,7 +83,7 @@ def test_another_configuration_compiles_again_with_the_same_cut(m16, m64, compil
     assert [info.name for info in m64.load_model(contents, outputs=["conv1"]).outputs] == ["conv1"]
 
 
-@pytest.mark.parametrize("key", ["release", "command_format", "image"])
+@pytest.mark.parametrize("key", ["release", "command_format", "records"])
 def test_another_compilers_image_is_not_even_read(m16, key):
     version, manifest, blobs = opened(polaris.compile(difference(), "m16").to_bytes())
     manifest["compiler"][key], manifest["compiled"] = "other", "of a form that is gone"
@@ -94,7 +94,7 @@ def test_another_compilers_image_is_not_even_read(m16, key):
     "path", sorted(Path(__file__).with_name("stored").glob("*.polaris")), ids=lambda x: x.stem
 )
 def test_a_file_of_every_format_still_runs(m16, m64, path):
-    """If this says "damaged", the image's records have changed: raise `IMAGE_VERSION`, and keep the file."""
+    """The files are as a release wrote them, and are never written again."""
     for ctx in (m16, m64):
         assert ctx.load_model(path)(*ROWS)[0].tolist() == [[4, 5, 5, 6]]
 

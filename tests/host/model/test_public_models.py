@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import polaris
-from polaris._model.reader import read
 from tests.support.tflite_builder import assert_matches, by_golden, micro
 
 MLPERF_TINY = ["ad01_int8", "pretrainedResnet_quant", "kws_ref_model", "vww_96_int8"]
@@ -73,7 +72,7 @@ def test_every_case_on_every_configuration(context, models, config, name):
 @pytest.mark.parametrize("name", MLPERF_TINY)
 def test_every_tensor(m64, models, name):
     model, (x, _) = (models / f"{name}.tflite").read_bytes(), stored_cases(models, name)[0]
-    indices = [tensor.index for op in read(model).operators for tensor in op.outputs]
+    indices = [tensor.index for op in polaris.read_model(model).operators() for tensor in op.outputs]
     judge = micro(model, [x])
     expected = [judge.GetTensor(index, 0)["tensor_data"] for index in indices]
     assert_matches(m64.load_model(model, outputs=indices)(x), expected)
