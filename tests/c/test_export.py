@@ -15,6 +15,7 @@ from polaris_hw.export.c_header import c_header
 from tests.support.c_rig import STRICT, Rig, build
 from tests.support.networks import DIGITS, identity
 from tests.support.tflite_builder import Builder
+from tests.support.tflite_cases import CASES, Draw
 
 RV32 = "riscv64-unknown-elf-gcc"
 HOSTILE = ['"; } int main; /* \\', "*/ #error\n??/", "%s\x07\t$@`", "größe 模型", "7", "", "int", "x" * 5000]
@@ -95,6 +96,14 @@ def test_work_for_the_host_is_refused_with_the_cut_that_avoids_it(tmp_path):
     assert list(tmp_path.iterdir()) == []
     assert polaris.compile(model, "m16", outputs=[end]).save_c(tmp_path, "net")
     assert polaris.compile(model, "m64").save_c(tmp_path, "net")
+
+
+def test_a_detector_is_refused_with_a_cut_that_works(tmp_path):
+    CASES[case := ("TFLite_Detection_PostProcess", "uint8")](d := Draw(*case, 0))
+    with pytest.raises(NotSupportedError, match="TFLite_Detection_PostProcess") as refusal:
+        polaris.compile(d.finish(), "m16").save_c(tmp_path, "net")
+    cut = [int(tensor) for tensor in re.findall(r"--cut (\d+)", str(refusal.value))]
+    assert polaris.compile(d.finish(), "m16", outputs=cut).save_c(tmp_path, "net")
 
 
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):

@@ -24,7 +24,6 @@ from polaris.isa.registers import VERSION
 from polaris.isa.timing import MemoryTiming
 
 
-
 class Compiled(NamedTuple):
     """What the compiler made of a source."""
 

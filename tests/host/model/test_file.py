@@ -17,6 +17,7 @@ from polaris.compiler import pipeline
 from polaris.executable import compiling
 from tests.support.networks import DIGIT_SAMPLES, DIGITS, difference
 from tests.support.tflite_builder import Builder, assert_matches
+from tests.support.tflite_cases import CASES, Draw
 
 IMAGE = np.load(DIGIT_SAMPLES)["input_0"][7]
 ROWS = [5, 6, 7, 8], [1, 1, 2, 2]
@@ -72,6 +73,14 @@ def test_the_hosts_conversions_are_saved(m16):
     net = m16.load_model(polaris.compile(b.finish(), "m16").to_bytes())
     assert net([0.3, -2.0])[0].tolist() == [[1.0, -4.0]]
     assert net.report.host_ops == ["QUANTIZE", "DEQUANTIZE"]
+
+
+def test_a_detectors_last_step_comes_back_from_the_source(m16):
+    CASES[case := ("TFLite_Detection_PostProcess", "uint8")](d := Draw(*case, 0))
+    direct, inputs = m16.load_model(d.finish()), [d.values(x.shape) for x in d.inputs]
+    net = m16.load_model(direct.executable.to_bytes())
+    assert_matches(net(*inputs), direct(*inputs), exactly=True)
+    assert (len(net.outputs), net.report.host_ops) == (4, [case[0]])
 
 
 def test_another_configuration_compiles_again_with_the_same_cut(m16, m64, compilations):
