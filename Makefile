@@ -1,19 +1,27 @@
 # Every target makes the virtual environment that it needs.
 PYTHON ?= python3
 VENV := .venv
+OLDEST_PYTHON ?= python3.10
+OLDEST_VENV := .venv-oldest
 KERAS_VENV := .venv-keras
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+OLDEST_TESTS := tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-25f ulx3s-85f
 
-.PHONY: demo test lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras clean
+.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/polaris demo
 
 test: $(VENV)/.dev
 	$(PYTEST)
+
+# The host's quick tests and the demo, on the Python, NumPy and Pillow of a PYNQ.
+test-oldest: $(OLDEST_VENV)/.test
+	$(OLDEST_VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(OLDEST_TESTS)
+	$(OLDEST_VENV)/bin/polaris demo
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -73,7 +81,7 @@ keras:
 	$(KERAS_VENV)/bin/python examples/keras_to_polaris.py build/keras
 
 clean:
-	rm -rf $(VENV) $(KERAS_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
+	rm -rf $(VENV) $(OLDEST_VENV) $(KERAS_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("The pinned development tools need Python 3.11 or later: try make PYTHON=python3.11")'
@@ -86,3 +94,10 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/.runtime
+
+# The judges ask for a later NumPy than they need, so their requirements are left out.
+$(OLDEST_VENV)/.test: pyproject.toml constraints-oldest.txt
+	$(OLDEST_PYTHON) -m venv $(OLDEST_VENV)
+	$(OLDEST_VENV)/bin/pip install --quiet --constraint constraints-oldest.txt --editable . hypothesis pytest-xdist
+	$(OLDEST_VENV)/bin/pip install --quiet --constraint constraints-oldest.txt --no-deps ai-edge-litert tflite-micro
+	touch $@

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from polaris import compile as compile_model
+from polaris.compiler.pipeline import STAGES
 from tests.support.cli import output, polaris, run, save, written
 from tests.support.networks import DIGIT_SAMPLES, DIGITS, conv, identity
 from tests.support.tflite_builder import Builder, by_micro
@@ -110,6 +111,7 @@ def test_compile_dumps_the_stages_asked_for():
         "dump"
     ]
     assert sorted(dump) == ["memory", "schedule"] and all(dump.values())
+    assert re.findall("^== (.*)", polaris("compile", DIGITS, "--dump").stdout, re.M) == list(STAGES)
     assert os.listdir() == []
 
 

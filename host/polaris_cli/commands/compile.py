@@ -37,7 +37,7 @@ from polaris_cli.models.options import ChosenModel, model_options
     "--name", help="What the C files and their names are called after.  [default: the model's file]"
 )
 @click.option(
-    "--dump", "stages", type=click.Choice(STAGES), multiple=True, help="Print a stage. May be repeated."
+    "--dump", "stages", type=click.Choice([*STAGES, "all"]), is_flag=False, flag_value="all", multiple=True, help="Print that stage, or every one. May be repeated."
 )
 @json_option
 @model_options
@@ -58,7 +58,7 @@ def command(
     dumps: dict[str, list[str]] = {}
 
     def dump(stage: str, lines: Iterable[str]) -> None:
-        if stage in stages:
+        if stage in stages or "all" in stages:
             dumps[stage] = list(map(text.printable, lines))
 
     if board_name:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from polaris.frontends.tflite.registry import RULES
-from polaris_cli.commands.run import command
+from polaris_cli import main
 
 ROOT = Path(__file__).parents[3]
 
@@ -29,7 +29,7 @@ def blocks(name, language):
         ("README.md", "python"),
         ("docs/simulation.md", "python"),
         ("docs/models.md", "python"),
-        ("docs/models.md", "sh"),
+        ("docs/command-line.md", "sh"),
     ],
 )
 def test_examples_run(tmp_path, name, language):
@@ -54,9 +54,10 @@ def test_the_docs_name_the_judges_that_are_installed():
     assert f"LiteRT {metadata.version('ai-edge-litert')}'s" in text
 
 
-def test_every_option_of_run_is_described():
-    flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
-    assert [flag for flag in flags if f"`{flag}" not in page("docs/models.md")] == []
+@pytest.mark.parametrize("name", ["run", "inspect", "compile"])
+def test_every_option_is_described(name):
+    flags = [flag for option in main.get_command(None, name).params for flag in option.opts]
+    assert [x for x in flags if x.startswith("--") and f"`{x}" not in page("docs/command-line.md")] == []
 
 
 def test_the_keras_page_quotes_its_script():
