@@ -26,6 +26,7 @@ test-oldest: $(OLDEST_VENV)/.test
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pyright --pythonpath $(BIN)/python
 
 bench: $(VENV)/.dev
@@ -63,9 +64,10 @@ route-%: $(VENV)/.dev
 board-times: $(VENV)/.dev
 	$(BIN)/python -m tools.board_times
 
-# Rewrites the docs' tables of registers and commands.
+# Rewrites the docs' tables of registers and commands, and the API reference.
 tables: $(VENV)/.dev
 	$(BIN)/python -m tools.isa_tables
+	$(BIN)/python -m tools.api_reference
 
 chart: $(VENV)/.dev
 	$(BIN)/python -m tools.chart
@@ -99,5 +101,5 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 $(OLDEST_VENV)/.test: pyproject.toml constraints-oldest.txt
 	$(OLDEST_PYTHON) -m venv $(OLDEST_VENV)
 	$(OLDEST_VENV)/bin/pip install --quiet --constraint constraints-oldest.txt --editable . hypothesis pytest-xdist
-	$(OLDEST_VENV)/bin/pip install --quiet --constraint constraints-oldest.txt --no-deps ai-edge-litert tflite-micro
+	$(OLDEST_VENV)/bin/pip install --quiet --constraint constraints-oldest.txt --no-deps ai-edge-litert tflite-micro pyyaml
 	touch $@

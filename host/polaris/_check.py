@@ -72,7 +72,7 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
     return value.lower()
 
 
-def dtype(name: str, value: Any, choices: Sequence[np.dtype[Any]] = DTYPES) -> np.dtype[Any]:
+def dtype(name: str, value: Any, choices: Sequence[np.dtype] = DTYPES) -> np.dtype:
     """A NumPy type or a `DataType`. Python's `float` and `int` stand for float32 and int32."""
     if isinstance(value, numbers.Integral) or (
         isinstance(value, str) and value.upper() in DataType.__members__

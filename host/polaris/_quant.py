@@ -24,7 +24,7 @@ class Quant:
 
     scale: Any
     zero_point: int
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     axis: int | None
 
     def __init__(
@@ -79,7 +79,7 @@ class Quant:
         return scales.reshape(-1, *[1] * (len(shape) - 1 - axis))
 
 
-def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+def _limits(dtype: np.dtype) -> tuple[int, int]:
     return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 

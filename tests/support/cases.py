@@ -76,7 +76,7 @@ def wild(rng, shape, dtype):
     if dtype.kind == "f":
         limits = np.finfo(dtype)
         corners = np.array(
-            [0, 0.5, 1, np.inf, np.nan, limits.max, limits.tiny, limits.smallest_subnormal], dtype
+            [0, 0.5, 1, np.inf, np.nan, limits.max, limits.tiny, limits.tiny * limits.eps], dtype
         )
         corners = np.concatenate([corners, -corners])
     else:

@@ -5,7 +5,7 @@ import numpy as np
 from tests.support.cases import assert_within
 
 LIMITS = np.finfo(np.float32)
-CORNERS = np.float32([0, 1, np.inf, np.nan, LIMITS.max, LIMITS.tiny, LIMITS.smallest_subnormal, 87.3, 88.72])
+CORNERS = np.float32([0, 1, np.inf, np.nan, LIMITS.max, LIMITS.tiny, LIMITS.tiny * LIMITS.eps, 87.3, 88.72])
 CORNERS = np.concatenate([CORNERS, -CORNERS])
 
 

@@ -179,7 +179,7 @@ def _count(name: str, value: Any) -> int:
     return check.integer(name, value, 0, check.MAX_ELEMENTS)
 
 
-def _data_type(name: str, value: Any) -> np.dtype[Any]:
+def _data_type(name: str, value: Any) -> np.dtype:
     return check.dtype(name, value, check.DTYPES[: len(DataType)])
 
 

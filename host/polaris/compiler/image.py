@@ -5,7 +5,7 @@ five regions some device memory, set the bases, and ring the doorbell for each j
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Slot(NamedTuple):
 
     offset: int
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     conversion: Convert | None = None
     """What the host does to an input before it goes here, or to an output after, on a core without floats."""
 

@@ -19,7 +19,7 @@ class TensorInfo:
     name: str
     shape: tuple[Any, ...]
     """A free axis is None, unless it is the batch, which is 1."""
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     """It may be int64, which the device holds as int32."""
     quant: Quant | None
     aliases: tuple[str, ...] = field(default=(), compare=False, repr=False)

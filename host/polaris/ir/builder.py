@@ -104,7 +104,7 @@ def _immediate(x: Node) -> Scalar:
 
 
 def _limited(
-    formula: Formula, dtype: np.dtype[Any], clamp: Clamp, saturate: bool
+    formula: Formula, dtype: np.dtype, clamp: Clamp, saturate: bool
 ) -> tuple[Formula, tuple[int, int] | None]:
     """Narrow integers are clamped for free as they are stored. Other types take steps of the formula."""
     if dtype.kind in "iu" and dtype.itemsize < 4 and (clamp or saturate):

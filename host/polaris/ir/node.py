@@ -52,7 +52,7 @@ class Node:
         return self.type.shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype:
         return self.type.dtype
 
     @property

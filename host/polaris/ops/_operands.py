@@ -123,7 +123,7 @@ def clamp(value: Any) -> Bounds:
     return low, high
 
 
-def plain_bounds(bounds: Bounds, dtype: np.dtype[Any]) -> Bounds:
+def plain_bounds(bounds: Bounds, dtype: np.dtype) -> Bounds:
     """Real bounds as values of a plain type. Those of integers round inwards."""
 
     def stored(bound: float | None, inwards: np.ufunc) -> float | None:
@@ -136,5 +136,5 @@ def plain_bounds(bounds: Bounds, dtype: np.dtype[Any]) -> Bounds:
     return stored(bounds[0], np.ceil), stored(bounds[1], np.floor)
 
 
-def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+def limits(dtype: np.dtype) -> tuple[int, int]:
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -21,9 +21,7 @@ def real(name: str, scalar: Any) -> float:
     return check.real(name, bool(scalar) if isinstance(scalar, np.bool_) else scalar)
 
 
-def stored_array(
-    name: str, data: Any, quant: Quant | None, dtype: np.dtype[Any] | None = None
-) -> NDArray[Any]:
+def stored_array(name: str, data: Any, quant: Quant | None, dtype: np.dtype | None = None) -> NDArray[Any]:
     """`data` as `dtype`, or by default as its own type. With `quant`, floats are real and integers stored."""
     try:
         array = np.asarray(data)
@@ -41,7 +39,7 @@ def stored_array(
     return _narrow(name, array, dtype)
 
 
-def stored_scalar(name: str, value: Any, quant: Quant | None, dtype: np.dtype[Any]) -> NDArray[Any]:
+def stored_scalar(name: str, value: Any, quant: Quant | None, dtype: np.dtype) -> NDArray[Any]:
     """The stored form of one real value. As in NumPy, a float that is too large becomes an infinity."""
     number = real(name, value)
     if quant is not None:
@@ -54,7 +52,7 @@ def stored_scalar(name: str, value: Any, quant: Quant | None, dtype: np.dtype[An
     return _narrow(name, np.array(number), dtype)
 
 
-def _narrow(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _narrow(name: str, array: NDArray[Any], dtype: np.dtype) -> NDArray[Any]:
     with np.errstate(over="ignore", invalid="ignore"):
         narrowed = array.astype(dtype, order="C", copy=False)
     if dtype.kind == "b" or np.can_cast(array.dtype, dtype):

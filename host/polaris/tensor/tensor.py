@@ -47,7 +47,7 @@ class Tensor(Operators):
         return self._view.strides
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype:
         """The type of the stored values."""
         return self._view.dtype
 

@@ -29,7 +29,7 @@ class StoredArray(NamedTuple):
     """Its name in a ZIP archive."""
     offset: int
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     is_fortran: bool = False
 
     def whole(self) -> NDArray[Any]:

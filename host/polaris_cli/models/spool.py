@@ -18,7 +18,7 @@ class Spool:
     def __init__(self, folder: Path | None = None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)
         self._count = 0
-        self._first: list[tuple[tuple[int, ...], np.dtype[Any]]] = []
+        self._first: list[tuple[tuple[int, ...], np.dtype]] = []
         self._uneven: set[int] = set()
         """The outputs whose shape differs from sample to sample."""
 

@@ -21,7 +21,7 @@ _ARGUMENT_BITS = 27
 """Fraction bits in the argument of int8 LOGISTIC and TANH."""
 
 
-def codes(dtype: np.dtype[Any]) -> _Array:
+def codes(dtype: np.dtype) -> _Array:
     """The input that each entry is for."""
     return np.arange(256).astype(dtype)
 

@@ -15,7 +15,7 @@ from polaris.frontends.tflite.variables import Variables
 from polaris.ir import Node
 
 
-def stored_type(tensor: Tensor) -> np.dtype[Any]:
+def stored_type(tensor: Tensor) -> np.dtype:
     """How the device holds it: int64 as int32."""
     return np.dtype(np.int32) if tensor.dtype == np.int64 else tensor.dtype
 

@@ -57,5 +57,5 @@ def _evaluated(expression: Expression, arrays: Sequence[NDArray[Any]]) -> NDArra
     return np.broadcast_to(results, spread[0].size).reshape(spread[0].shape)
 
 
-def _stored(words: NDArray[Any], dtype: np.dtype[Any], clamp: tuple[int, int] | None) -> Node:
+def _stored(words: NDArray[Any], dtype: np.dtype, clamp: tuple[int, int] | None) -> Node:
     return ir.constant((words.clip(*clamp) if clamp else words).astype(dtype))

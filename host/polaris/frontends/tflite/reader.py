@@ -168,7 +168,7 @@ class _Reader:
         )
 
     def _values(
-        self, index: int, table: Any, shape: tuple[int, ...], type_name: str, dtype: np.dtype[Any]
+        self, index: int, table: Any, shape: tuple[int, ...], type_name: str, dtype: np.dtype
     ) -> NDArray[Any] | None:
         raw, size, sparsity = self._buffer(table.Buffer()), math.prod(shape), table.Sparsity()
         if not raw.size and sparsity is None:

@@ -19,7 +19,7 @@ class Tensor:
     name: str
     shape: tuple[int, ...]
     """A free axis is stored as 1."""
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     """`void` for a type that NumPy lacks. Constants of int4 are widened to int8."""
     type_name: str
     free_axes: tuple[int, ...] = ()

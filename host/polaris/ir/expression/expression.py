@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -26,17 +25,17 @@ class Expression:
     inputs_are_float: tuple[bool, ...]
 
     @staticmethod
-    def trace(formula: Formula, dtypes: Sequence[np.dtype[Any]]) -> "Expression":
+    def trace(formula: Formula, dtypes: Sequence[np.dtype]) -> "Expression":
         kinds = tuple(dtype.kind == "f" for dtype in dtypes)
         result = formula(*(Scalar(Input(at), is_float) for at, is_float in enumerate(kinds)))
         return Expression(result.node, result.is_float, kinds)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype:
         """What a lane holds the result as."""
         return np.dtype(np.float32 if self.is_float else np.int32)
 
-    def require_types(self, inputs: Sequence[np.dtype[Any]], result: np.dtype[Any]) -> None:
+    def require_types(self, inputs: Sequence[np.dtype], result: np.dtype) -> None:
         if tuple(dtype.kind == "f" for dtype in inputs) != self.inputs_are_float:
             raise TypeError(f"the formula does not take {', '.join(map(str, inputs))}")
         if self.is_float != (result.kind == "f"):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class TensorType(NamedTuple):
     """The shape and the stored type. Scales and zero points are not part of it: operators carry them."""
 
     shape: Shape
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"

@@ -32,7 +32,7 @@ class Elementwise(_Map):
     """`expression` of up to three inputs, which broadcast."""
 
     expression: Expression
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     clamp: tuple[int, int] | None = None
     """Limits what is stored in an integer narrower than a word. Without it, that wraps."""
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Weighted(Operator):
     Floats sum in float32, and give `finish` of that sum.
     """
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     requantization: Requantization = Requantization()  # noqa: RUF009
     finish: Expression | None = None
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Reduction(Operator):
     axes: tuple[int, ...]
     term: Expression
     finish: Expression
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     clamp: tuple[int, int] | None = None
     """As for `Elementwise`."""
 
@@ -92,7 +91,7 @@ class Softmax(Operator):
     """
 
     scale: float
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
     def infer(self, *inputs: TensorType) -> TensorType:
         (x,) = inputs

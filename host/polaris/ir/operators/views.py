@@ -85,7 +85,7 @@ class Broadcast(Viewing):
 class Bitcast(Viewing):
     """The same bytes as another type. As in NumPy's `view`, another width changes the last axis."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
     def infer(self, *inputs: TensorType) -> TensorType:
         (x,) = inputs

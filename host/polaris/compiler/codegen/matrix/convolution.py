@@ -1,9 +1,10 @@
 """A convolution in the form that the matrix engine takes, and the parts that it is cut into."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
+from typing_extensions import NamedTuple  # Python 3.10's cannot be generic.
 
 from polaris.compiler.view import View
 from polaris.ir.requantization import Requantization

@@ -122,9 +122,7 @@ def _choice(choose: _Binary, lhs: Quant, rhs: Quant, target: Quant) -> _Binary:
     return formula
 
 
-def _widened(
-    q: Scalar, dtype: np.dtype[Any], offset: int, left_shift: int, multiplier: int, shift: int
-) -> Scalar:
+def _widened(q: Scalar, dtype: np.dtype, offset: int, left_shift: int, multiplier: int, shift: int) -> Scalar:
     """An operand of a sum or comparison in their common unit. For a byte, that is one look-up."""
     if dtype.itemsize > 1:
         return f.scale_by(q + offset << left_shift, multiplier, shift)
