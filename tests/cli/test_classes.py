@@ -84,6 +84,7 @@ def data_set(*folders):
         lambda: np.savez("t.npz", images=[0], labels=TRUTH) or "t.npz",
         lambda: np.savetxt("t.txt", TRUTH, header="made by NumPy") or "t.txt",
         lambda: written("t.txt", "0\r\n1\r\n\r\n2\r\n5\r\n".encode("utf-16")),
+        lambda: written("t.csv", b"5;s 3.npy\n1;s 1.npy\n0;s 0.npy\n2;s 2.npy"),
         lambda: written("t.txt", b"[0, 1, 2, 5]"),
         lambda: written("t.csv", b'\xef\xbb\xbfclass\n"0"\n"1"\n"2"\n"5"\n'),
         lambda: written("t.txt", b"Ant\nbee\nkitty\nfire_fly"),

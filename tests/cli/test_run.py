@@ -11,8 +11,10 @@ import pytest
 
 from polaris.compiler.passes import tables
 from polaris.frontends.tflite import byte_tables
-from tests.support.cli import facts, output, polaris, refusal, run, save
-from tests.support.networks import DIGIT_SAMPLES, DIGITS, conv, identity
+from tests.support.cli import facts, output, polaris, refusal, run, save, written
+from tests.support.detector import detector
+from tests.support.networks import DIGIT_SAMPLES, DIGITS, TABLE, conv, identity, running_total, two_signatures
+from tests.support.tflite_builder import by_micro
 from tests.support.tflite_cases import Draw
 
 
@@ -118,3 +120,39 @@ def test_golden_equals_the_device_and_opens_none(monkeypatch):
 )
 def test_golden_takes_nothing_that_needs_a_device(option):
     assert f"{option[0]} needs a device" in refusal(DIGITS.read_bytes(), DIGIT_SAMPLES, "--golden", *option)
+
+
+@pytest.mark.parametrize("how", [["--check"], ["--golden"]])
+def test_several_samples_of_a_model_with_state_need_a_choice(how):
+    tokens = save("x.npy", [[1], [2], [3]])
+    assert "--state carry" in refusal(running_total(), tokens, *how)
+    for state, expected in (("reset", TABLE[1:4]), ("carry", TABLE[1:4].cumsum(0))):
+        run(running_total(), tokens, "--state", state, *how)
+        assert output()[:, 0].tolist() == expected.tolist()
+    run(running_total(), save("x.npy", [1]), *how)
+    assert output().tolist() == [TABLE[1].tolist()]
+
+
+def test_the_first_signature_runs_and_the_others_are_named():
+    np.savez("x.npz", value=[3, 4])
+    assert "another: 'square'" in run(two_signatures(), "x.npz").stdout
+    assert output().tolist() == [[6, 8]]
+    assert facts(two_signatures(), "x.npz", "--signature", "square", "--check")["signature"] == "square"
+    assert output().tolist() == [[9, 16]]
+    assert "'double' or 'square'" in refusal(two_signatures(), "x.npz", "--signature", "cube")
+    assert re.search("(?s)another: 'square'.*input  value", polaris("inspect", "m.tflite").stdout)
+
+
+def test_a_detector_s_boxes_are_printed_whatever_the_order_of_its_outputs():
+    d, _, (boxes, classes, best, count) = detector()
+    model, inputs = d.finish(best, boxes, count, classes), d.samples()
+    scores, corners, _, indices = by_micro(model, inputs)
+    np.savez("x.npz", *inputs)
+    arguments = model, "x.npz", "--labels", written("l.txt", b"cat\ndog")
+    (found,) = facts(*arguments, "--check")["boxes"]
+    assert [box["score"] for box in found] == scores[0].tolist()
+    assert [box["label"] for box in found] == [("cat", "dog")[int(index)] for index in indices[0]]
+    sides = [[box["box"][side] for side in ("top", "left", "bottom", "right")] for box in found]
+    np.testing.assert_allclose(sides, corners[0], atol=1e-6)
+    assert run(*arguments, "--top", 2).stdout.count(", left ") == 2
+    assert re.search("PostProcess .* host", polaris("inspect", "m.tflite").stdout)

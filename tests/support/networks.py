@@ -75,3 +75,19 @@ def with_total(b, row):
     total = b.op("ADD", [b.op("READ_VARIABLE", [handle], b.like(row)), row], b.like(row, name="total"), "Add")
     b.op("ASSIGN_VARIABLE", [handle, total], [])
     return b.finish(total)
+
+
+def two_signatures():
+    b = Builder()
+    x = b.input([1, 2], np.int8, 1.0, name="serving_x:0")
+    y = b.op("ADD", [x, x], b.like(x), "Add")
+    b.finish()
+    b.graph, b.model.subgraphs = (second := Builder().graph), [b.graph, second]
+    z = b.input([1, 2], np.int8, 1.0)
+    b.op("MUL", [z, z], b.like(z), "Mul")
+    ends = [schema.TensorMapT("value", x.index)], [schema.TensorMapT("result", y.index)]
+    b.model.signatureDefs = [
+        schema.SignatureDefT(*ends, signatureKey=key, subgraphIndex=index)
+        for index, key in enumerate(["double", "square"])
+    ]
+    return b.finish()

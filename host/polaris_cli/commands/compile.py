@@ -37,7 +37,13 @@ from polaris_cli.models.options import ChosenModel, model_options
     "--name", help="What the C files and their names are called after.  [default: the model's file]"
 )
 @click.option(
-    "--dump", "stages", type=click.Choice([*STAGES, "all"]), is_flag=False, flag_value="all", multiple=True, help="Print that stage, or every one. May be repeated."
+    "--dump",
+    "stages",
+    type=click.Choice([*STAGES, "all"]),
+    is_flag=False,
+    flag_value="all",
+    multiple=True,
+    help="Print that stage, or every one. May be repeated.",
 )
 @json_option
 @model_options

@@ -19,6 +19,7 @@ from polaris_cli.models.readers import Classifier, Outputs
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]*)?([eE]\+?0?[0-9])?")
 """As `numpy.savetxt` and spreadsheets write whole numbers, too."""
+_FILE = re.compile(r".+\.[A-Za-z]{3,4}")
 
 
 class Accuracy(NamedTuple):
@@ -114,13 +115,14 @@ def _from_text(lines: Sequence[str], samples: FileSamples, classifier: Classifie
 
 
 def _by_file(rows: Sequence[tuple[str, str]], names: Sequence[str], classifier: Classifier) -> list[int]:
-    """Empty if the lines do not start with the samples' files."""
+    """Empty if the lines do not name the samples' files."""
     delimiter = next((mark for mark in "\t;," if mark in rows[-1][1]), None)
     given: dict[str, list[tuple[str, str]]] = {}
     for where, line in rows:
         cells = next(csv.reader([line], delimiter=delimiter)) if delimiter else line.rsplit(None, 1)
         if len(cells := [cell.strip() for cell in cells if cell.strip()]) == 2:
-            given.setdefault(str(PurePosixPath(cells[0].replace("\\", "/"))), []).append((where, cells[1]))
+            file, word = sorted(cells, key=lambda cell: not _FILE.fullmatch(cell))
+            given.setdefault(str(PurePosixPath(file.replace("\\", "/"))), []).append((where, word))
     found = [next((given[key] for key in _spellings(name) if key in given), []) for name in names]
     if not any(found):
         return []
@@ -153,7 +155,10 @@ def _class(word: str, classifier: Classifier, where: str) -> int:
             )
         return _in_range(float(word), classifier, where)
     if named is None:
-        raise InvalidError(f"{where} is {word[:60]!r}, which is no class's number, and no line of --labels")
+        raise InvalidError(
+            f"{where} is {word[:60]!r}, which is no class's number, and no line of --labels. A line holds a "
+            "class, or a sample's file and its class"
+        )
     return named
 
 

@@ -4,12 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 
 import polaris
 from polaris import InvalidError, Quant
 from polaris.model import variants
-from tests.support.networks import difference, identity
+from tests.support.networks import difference, identity, two_signatures
 from tests.support.tflite_builder import Builder
 
 
@@ -81,22 +80,6 @@ def test_inputs_by_name(m16):
 @pytest.mark.parametrize("name", ["self", "progress", "serving_default_x:0"])
 def test_any_name_will_do(m16, name):
     assert m16.load_model(identity([1, 2], name=name))(**{name: [1, 2]})[0].tolist() == [[1, 2]]
-
-
-def two_signatures():
-    b = Builder()
-    x = b.input([1, 2], np.int8, 1.0, name="serving_x:0")
-    y = b.op("ADD", [x, x], b.like(x), "Add")
-    b.finish()
-    b.graph, b.model.subgraphs = (second := Builder().graph), [b.graph, second]
-    z = b.input([1, 2], np.int8, 1.0)
-    b.op("MUL", [z, z], b.like(z), "Mul")
-    ends = [schema.TensorMapT("value", x.index)], [schema.TensorMapT("result", y.index)]
-    b.model.signatureDefs = [
-        schema.SignatureDefT(*ends, signatureKey=key, subgraphIndex=index)
-        for index, key in enumerate(["double", "square"])
-    ]
-    return b.finish()
 
 
 def test_the_first_signature_runs_unless_another_is_named(m16):
