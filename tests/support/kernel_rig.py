@@ -51,19 +51,22 @@ class Rig:
         found = {}
         runtime = self._runtime
         with runtime as device:
-            loaded = runtime.load(self.program)
-            arena = runtime.allocate(loaded.arena_bytes)
+            jobs = self.program.link()
+            constants, arena = map(runtime.allocate, (len(self.program.constants), self.program.arena_bytes))
             try:
                 for image, _, home, _ in self._blocks.values():
                     device.write(arena + home.address, image)
-                device.run(loaded.jobs, bases=[loaded.address, arena])
+                device.write(constants, self.program.constants)
+                device.run(
+                    [(constants + job.offset, job.size_bytes) for job in jobs], bases=[constants, arena]
+                )
                 for placed, (image, view, home, _) in self._blocks.items():
                     after = np.frombuffer(device.read(arena + home.address, image.size), np.uint8)
                     if placed in outputs:
                         found[placed] = _within(image, view)[...] = _within(after, view).copy()
                     np.testing.assert_array_equal(after, image, "bytes outside the outputs changed")
             finally:
-                runtime.free(loaded.address)
+                runtime.free(constants)
                 runtime.free(arena)
         return found[outputs[0]] if len(outputs) == 1 else [found[output] for output in outputs]
 

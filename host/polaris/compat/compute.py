@@ -9,10 +9,14 @@ from polaris import _check as check
 from polaris._enums import ActivationType, DataType, ElementWiseType, TransType
 from polaris._errors import NotSupportedError
 from polaris._pointer import Pointer, locate
+from polaris.compat import formulas
 from polaris.compat.exclusive import exclusive
-from polaris.compiler.codegen import copy, formulas, gemm
 from polaris.compiler.view import View
+from polaris.ir import Node
+from polaris.ir.library.epilogue import Epilogue
+from polaris.ir.library.layers import Arithmetic
 from polaris.runtime.overlap import require_apart
+from polaris.runtime.products import multiply
 from polaris.runtime.runtime import Runtime
 
 _Type = DataType | int | str
@@ -65,7 +69,7 @@ class ComputeCalls:
                 f"type_a, type_b and type_c are {a_layout.dtype}, {b_layout.dtype} and {c_layout.dtype}: "
                 "the inputs must be both integers or both floats, and floats give floats"
             )
-        epilogue = formulas.Epilogue(
+        epilogue = Epilogue(
             _scalar("alpha", alpha, c_layout),
             _scalar("beta", beta, c_layout),
             _activation("activation", activation, c_layout),
@@ -77,7 +81,7 @@ class ComputeCalls:
             None if bias is None else self._locate("bias", bias, View.packed(None, 0, [n], result.dtype))
         )
         require_apart("c", result, a=left, b=right, bias=offsets)
-        self._runtime.launch(gemm.gemm, left, right, offsets, result, epilogue, fast=fast)
+        multiply(self._runtime, left, right, offsets, result, Arithmetic(result.dtype, epilogue), fast=fast)
 
     def fully_connected(
         self, m: int, n: int, k: int, a: Pointer, b: Pointer, c: Pointer, bias: Pointer | None = None
@@ -106,7 +110,7 @@ class ComputeCalls:
         alpha, beta = _scalar("alpha", alpha, layout), _scalar("beta", beta, layout)
         source, destination = self._locate("src", src, layout), self._locate("dest", dest, layout)
         require_apart("dest", destination, in_place=True, src=source)
-        self._runtime.launch(formulas.activation, function, alpha, source, beta, destination)
+        self._runtime.compute(formulas.activation, [destination], function, alpha, source, beta, destination)
 
     @exclusive
     def deactivation(
@@ -134,7 +138,7 @@ class ComputeCalls:
         x = None if dest is None else self._locate("dest", dest, layout)
         dx = self._locate("dest_diff", dest_diff, layout)
         require_apart("dest_diff", dx, in_place=True, src=y, src_diff=dy, dest=x)
-        self._runtime.launch(formulas.deactivation, function, alpha, y, dy, beta, dx)
+        self._runtime.compute(formulas.deactivation, [dx], function, alpha, y, dy, beta, dx)
 
     @exclusive
     def eltwise(
@@ -158,7 +162,9 @@ class ComputeCalls:
         left, right = self._locate("a", a, layout), self._locate("b", b, layout)
         result = self._locate("c", c, layout)
         require_apart("c", result, in_place=True, a=left, b=right)
-        self._runtime.launch(formulas.eltwise, operation, alpha0, left, alpha1, right, beta, result)
+        self._runtime.compute(
+            formulas.eltwise, [result], operation, alpha0, left, alpha1, right, beta, result
+        )
 
     elementwise = eltwise
 
@@ -169,7 +175,7 @@ class ComputeCalls:
         source = self._locate("src", src, View.packed(None, 0, (m, n), element))
         destination = self._locate("dest", dest, View.packed(None, 0, (n, m), element))
         require_apart("dest", destination, src=source)
-        self._runtime.launch(copy.copy, source.transpose((1, 0)), destination)
+        self._runtime.compute(Node.transpose, [destination], source, (1, 0))
 
     def _locate(self, name: str, pointer: Pointer, layout: View) -> View:
         return locate(name, pointer, self._runtime, layout)

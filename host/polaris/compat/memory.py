@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polaris import _check as check
+from polaris import ir
 from polaris._enums import MemcpyKind
 from polaris._errors import InvalidError, OutOfMemoryError
 from polaris._pointer import Allocation, Pointer, Storage, allocation_of, locate
-from polaris.compiler.codegen import copy
 from polaris.compiler.view import View
+from polaris.ir.library.plain import unchanged
 from polaris.runtime.overlap import require_apart
 from polaris.runtime.runtime import Runtime
 
@@ -64,7 +65,8 @@ class MemoryCalls:
         layout = _rows(1, check.integer("size", size), 0)
         byte = check.integer("value", value, -128, 255) & 0xFF
         with self._runtime:
-            self._runtime.launch(copy.fill, locate("ptr", ptr, self._runtime, layout), byte)
+            destination = locate("ptr", ptr, self._runtime, layout)
+            self._runtime.compute(ir.full, [destination], layout.shape, byte, np.uint8)
 
     def memcpy(self, kind: MemcpyKind | int | str, dest: Any, src: Any, size: int) -> None:
         """Copies `size` bytes. On the device the two may overlap, as with `memmove`."""
@@ -75,7 +77,7 @@ class MemoryCalls:
             return
         with self._runtime:
             destination = locate("dest", dest, self._runtime, layout)
-            self._runtime.launch(copy.move, locate("src", src, self._runtime, layout), destination)
+            self._runtime.compute(unchanged, [destination], locate("src", src, self._runtime, layout))
 
     def memcpy_2d(
         self,
@@ -130,7 +132,7 @@ class MemoryCalls:
                 destination = locate("dest", dest, self._runtime, dest_layout)
                 source = locate("src", src, self._runtime, src_layout)
                 require_apart("dest", destination, src=source)
-                self._runtime.launch(copy.copy, source, destination)
+                self._runtime.compute(unchanged, [destination], source)
 
 
 def _rows(rows: int, row_bytes: int, stride: int, start: int = 0) -> View:

@@ -7,7 +7,6 @@ import numpy as np
 from polaris import _check as check
 from polaris._errors import InvalidError
 from polaris._quant import Quant
-from polaris.compiler.codegen import copy
 from polaris.runtime.runtime import Runtime
 from polaris.tensor import Tensor, empty, host_data, upload
 
@@ -20,7 +19,8 @@ class TensorCalls:
     def tensor(self, array: Any, quant: Quant | None = None) -> Tensor:
         """Uploads anything that NumPy takes as an array. float64 and int64 are narrowed, if they fit.
 
-        With `quant`, floats are real values and are quantized, and integers are the stored values.
+        With `quant`, floats are real values and are quantized, and integers are the stored values. A
+        quantized tensor means its real values, and keeps its type if no other is given.
         """
         if isinstance(array, Tensor) and quant is None:
             quant = array.quant
@@ -40,7 +40,7 @@ class TensorCalls:
     def zeros(self, shape: Any, dtype: Any = None, quant: Quant | None = None) -> Tensor:
         """As `empty`, with every real value zero."""
         result = self.empty(shape, dtype, quant)
-        return result._computed(copy.fill, result._view, quant.zero_point if quant else 0)
+        return result._filled(quant.zero_point if quant else 0)
 
 
 def _quant(quant: object) -> Quant | None:

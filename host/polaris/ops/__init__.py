@@ -1,13 +1,42 @@
 """Operations on tensors. All of them compute on the device, and give a new tensor."""
 
-from polaris.ops._arrange import concatenate, pad
-from polaris.ops._binary import add, divide, maximum, minimum, multiply, subtract, where
+from polaris.ops._activations import (
+    elu,
+    erf,
+    gelu,
+    hard_swish,
+    leaky_relu,
+    log,
+    lookup,
+    relu,
+    rsqrt,
+    sigmoid,
+    silu,
+    softsign,
+    tanh,
+)
+from polaris.ops._arrange import concatenate, pad, take
+from polaris.ops._binary import (
+    add,
+    divide,
+    floor_divide,
+    maximum,
+    minimum,
+    mod,
+    multiply,
+    power,
+    subtract,
+    where,
+)
 from polaris.ops._compare import compare, equal, greater, greater_equal, less, less_equal, not_equal
 from polaris.ops._conv_stream import conv_stream, convmtx1d, dconvmtx1d, dmaxpool1d, maxpool1d
 from polaris.ops._convert import dequantize, requantize
-from polaris.ops._layers import conv2d, matmul, pool2d
-from polaris.ops._reduce import all, any, argmax, argmin, max, mean, min, prod, sum
-from polaris.ops._unary import abs, exp, floor, negative, relu, sigmoid, softmax, softsign, sqrt, tanh
+from polaris.ops._convolution import conv2d, conv_transpose2d
+from polaris.ops._matmul import matmul
+from polaris.ops._normalize import layer_norm, log_softmax, rms_norm, softmax
+from polaris.ops._reduce import all, any, argmax, argmin, cumsum, max, mean, min, prod, sum
+from polaris.ops._resample import pool2d, resize
+from polaris.ops._unary import abs, cos, exp, floor, negative, sin, sqrt
 
 __all__ = [
     "abs",
@@ -20,18 +49,31 @@ __all__ = [
     "concatenate",
     "conv2d",
     "conv_stream",
+    "conv_transpose2d",
     "convmtx1d",
+    "cos",
+    "cumsum",
     "dconvmtx1d",
     "dequantize",
     "divide",
     "dmaxpool1d",
+    "elu",
     "equal",
+    "erf",
     "exp",
     "floor",
+    "floor_divide",
+    "gelu",
     "greater",
     "greater_equal",
+    "hard_swish",
+    "layer_norm",
+    "leaky_relu",
     "less",
     "less_equal",
+    "log",
+    "log_softmax",
+    "lookup",
     "matmul",
     "max",
     "maximum",
@@ -39,20 +81,28 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "mod",
     "multiply",
     "negative",
     "not_equal",
     "pad",
     "pool2d",
+    "power",
     "prod",
     "relu",
     "requantize",
+    "resize",
+    "rms_norm",
+    "rsqrt",
     "sigmoid",
+    "silu",
+    "sin",
     "softmax",
     "softsign",
     "sqrt",
     "subtract",
     "sum",
+    "take",
     "tanh",
     "where",
 ]

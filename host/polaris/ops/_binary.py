@@ -1,14 +1,16 @@
 """Arithmetic on two broadcast operands, and `where`."""
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
+from polaris import ir
 from polaris._errors import InvalidError
 from polaris._quant import Quant, UniformBinaryOpInfo
-from polaris.compiler.codegen import plain, vector
-from polaris.compiler.codegen.formulas import Bounds
 from polaris.ir.expression import formula, functions
+from polaris.ir.library import division, plain, powers, quantized
+from polaris.ir.library.plain import Bounds
 from polaris.ops import _operands as operands
 from polaris.ops._operands import Operand
 from polaris.tensor import Tensor, empty, host_data, upload
@@ -57,7 +59,42 @@ def divide(a: Operand, b: Operand) -> Tensor:
     result = empty(
         a._runtime, operands.broadcast_shape(a=a.shape, b=b.shape), operands.floating("a", a).dtype
     )
-    return result._computed(plain.apply, functions.divide, [a._view, b._view], result._view)
+    return result._computed(plain.apply, functions.divide, [a._view, b._view], result.dtype)
+
+
+def floor_divide(a: Operand, b: Operand) -> Tensor:
+    """`a // b`, as NumPy's. Integers need the float lanes too, and give 0 where `b` is 0."""
+    return _of_numbers(division.floor_divide, a, b)
+
+
+def mod(a: Operand, b: Operand) -> Tensor:
+    """`a % b` exactly, with the sign of `b`. Integers need the float lanes too, and give 0 where `b` is 0."""
+    return _of_numbers(division.mod, a, b)
+
+
+def power(a: Operand, b: Operand) -> Tensor:
+    """`a ** b`. Floats have a relative error of 1e-5. Integers wrap, and a negative power is truncated."""
+    if not (isinstance(a, Tensor) and host_data.is_scalar(b)):
+        return _of_numbers(powers.power, a, b)
+    dtype = _numbers("a", a).dtype
+    exponent = host_data.stored_scalar("b", b, None, np.dtype(np.float32) if dtype.kind == "f" else dtype)
+    return empty(a._runtime, a.shape, dtype)._computed(_to_known_power, a._view, exponent)
+
+
+def _to_known_power(x: ir.Node, exponent: np.ndarray) -> ir.Node:
+    return powers.power(x, ir.constant(exponent))
+
+
+def _numbers(name: str, x: Tensor) -> Tensor:
+    if operands.plain(name, x).dtype == bool:
+        raise InvalidError(f"{name} must hold numbers, not bool; see astype")
+    return x
+
+
+def _of_numbers(build: Callable[[ir.Node, ir.Node], ir.Node], first: Operand, second: Operand) -> Tensor:
+    a, b = operands.pair(first, second)
+    result = empty(a._runtime, operands.broadcast_shape(a=a.shape, b=b.shape), _numbers("a", a).dtype)
+    return result._computed(build, a._view, b._view)
 
 
 def where(condition: Operand, a: Operand, b: Operand) -> Tensor:
@@ -76,7 +113,7 @@ def where(condition: Operand, a: Operand, b: Operand) -> Tensor:
     operands.beside(condition, "a", operands.plain("a", a))
     shape = operands.broadcast_shape(condition=condition.shape, a=a.shape, b=b.shape)
     result = empty(a._runtime, shape, a.dtype)
-    return result._computed(plain.where, condition._view, a._view, b._view, result._view)
+    return result._computed(plain.where, condition._view, a._view, b._view)
 
 
 def _binary(
@@ -102,13 +139,15 @@ def _binary(
         raise InvalidError("a and b must have one dtype, not bool and a number; see astype")
     function = _FORMULAS["maximum" if a.dtype == bool and name == "add" else name]
     result, bounds = empty(a._runtime, shape, a.dtype), operands.plain_bounds(bounds, a.dtype)
-    return result._computed(plain.apply, function, [a._view, b._view], result._view, bounds)
+    return result._computed(plain.apply, function, [a._view, b._view], result.dtype, bounds)
 
 
 def _require_room(name: str, info: UniformBinaryOpInfo, **given: Operand) -> None:
-    """Refuses a number so large that the rescaled result would wrap before it saturates."""
+    """Refuses a number that lies billions of steps beyond what a byte can hold, as surely a mistake."""
+    if info.lhs.dtype.itemsize > 1 or info.result.dtype.itemsize > 1:
+        return
     for (argument, value), other in zip(given.items(), (info.rhs, info.lhs), strict=True):
-        factor = other.scale * 256**other.dtype.itemsize if name == "multiply" else 1
+        factor = other.scale * 256 if name == "multiply" else 1
         if host_data.is_scalar(value) and abs(float(value)) * factor >= info.result.scale * 2**31:
             raise InvalidError(f"{argument} is {value}, which is too large for a result of {info.result}")
 
@@ -117,5 +156,5 @@ def _quantized(name: str, a: Tensor, b: Tensor, shape: tuple[int, ...], info: Un
     if a.dtype.itemsize != b.dtype.itemsize:
         raise InvalidError(f"a and b must be stored at one width, not as {a.dtype} and {b.dtype}")
     result = empty(a._runtime, shape, info.result.dtype, info.result)
-    views, quants = (a._view, b._view, result._view), (info.lhs, info.rhs, info.result)
-    return result._computed(vector.quantized_binary, name, *views, quants=quants, clamp=info.clamp_min_max())
+    quants = info.lhs, info.rhs, info.result
+    return result._computed(quantized.binary, name, a._view, b._view, quants, info.clamp_min_max())

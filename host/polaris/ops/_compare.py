@@ -11,7 +11,7 @@ from polaris import _check as check
 from polaris._enums import ComparisonOpType
 from polaris._errors import InvalidError
 from polaris._quant import ComparisonParams, Quant
-from polaris.compiler.codegen import copy, plain, vector
+from polaris.ir.library import plain, quantized
 from polaris.ir.requantization import quantize_multiplier
 from polaris.ops import _operands as operands
 from polaris.ops._operands import Operand
@@ -65,15 +65,15 @@ def compare(a: Tensor, b: Tensor, params: ComparisonParams) -> Tensor:
         raise InvalidError(f"a {a.shape} and b {b.shape} must have one shape, since is_broadcast is false")
     result = empty(a._runtime, operands.broadcast_shape(a=a.shape, b=b.shape), bool)
     return result._computed(
-        vector.quantized_compare,
+        quantized.compare,
         _RELATIONS[params.type],
         a._view,
         b._view,
-        result._view,
         left_shift=params.left_shift,
         offsets=(params.input1_offset, params.input2_offset),
         multipliers=(params.input1_multiplier, params.input2_multiplier),
         shifts=(params.input1_shift, params.input2_shift),
+        wrap=not any(x.quant and x.dtype.itemsize > 1 for x in (a, b)),
     )
 
 
@@ -100,7 +100,7 @@ def _params(kind: ComparisonOpType, lhs: Quant, rhs: Quant) -> ComparisonParams:
 
 def _stored(relation: _Relation, a: Tensor, b: Tensor) -> Tensor:
     result = empty(a._runtime, operands.broadcast_shape(a=a.shape, b=b.shape), bool)
-    return result._computed(plain.apply, relation, [a._view, b._view], result._view)
+    return result._computed(plain.apply, relation, [a._view, b._view], result.dtype)
 
 
 def _with_number(relation: _Relation, x: Tensor, number: float) -> Tensor:
@@ -112,7 +112,6 @@ def _with_number(relation: _Relation, x: Tensor, number: float) -> Tensor:
             number = int(nearest) + 0.5 * float(np.sign(np.float32(number) - quant.dequantize(nearest)))
     least, most = operands.limits(x.dtype)
     if not least <= number <= most or (relation in (operator.eq, operator.ne) and not number.is_integer()):
-        result = empty(x._runtime, x.shape, bool)
-        return result._computed(copy.fill, result._view, relation(least, number))
+        return empty(x._runtime, x.shape, bool)._filled(relation(least, number))
     threshold = math.ceil(number) if relation in (operator.ge, operator.lt) else math.floor(number)
     return _stored(relation, x, operands.beside(x, "b", np.array(threshold, x.dtype)))

@@ -9,7 +9,7 @@ import numpy as np
 from polaris import _check as check
 from polaris._enums import ConvStreamFunctionType
 from polaris._errors import InvalidError
-from polaris.compiler.codegen import conv_stream as kernels
+from polaris.ir.library import sequences
 from polaris.ops import _operands as operands
 from polaris.tensor import Tensor, empty
 
@@ -19,7 +19,7 @@ def convmtx1d(x: Tensor, offsets: Sequence[int], window: int, start: int) -> Ten
     rows, depth = _matrix("x", x).shape
     edges, (window, start) = _offsets(offsets, rows), _window(window, start)
     result = empty(x._runtime, (rows, window, depth), x.dtype)
-    return result._computed(kernels.unfold, x._view, edges, start, result._view).reshape(rows, window * depth)
+    return result._computed(sequences.unfold, x._view, edges, start, window).reshape(rows, window * depth)
 
 
 def dconvmtx1d(dc: Tensor, offsets: Sequence[int], window: int, start: int) -> Tensor:
@@ -30,7 +30,7 @@ def dconvmtx1d(dc: Tensor, offsets: Sequence[int], window: int, start: int) -> T
         raise InvalidError(f"window {window} does not divide the {columns} columns of dc")
     taps = dc.reshape(rows, window, columns // window)
     result = empty(dc._runtime, (rows, columns // window), dc.dtype)
-    return result._computed(kernels.fold, taps._view, edges, start, result._view)
+    return result._computed(sequences.fold, taps._view, edges, start)
 
 
 def maxpool1d(x: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -38,7 +38,8 @@ def maxpool1d(x: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
     rows, depth = _matrix("x", x).shape
     edges = _offsets(offsets, rows)
     y, index = (empty(x._runtime, (len(edges) - 1, depth), dtype) for dtype in (x.dtype, np.int32))
-    return y._computed(kernels.max_pool, x._view, edges, y._view, index._view), index
+    x._runtime.compute(sequences.max_pool, [y._view, index._view], x._view, edges)
+    return y, index
 
 
 def dmaxpool1d(dy: Tensor, index: Tensor, rows: int) -> Tensor:
@@ -49,7 +50,7 @@ def dmaxpool1d(dy: Tensor, index: Tensor, rows: int) -> Tensor:
             f"index must be int32 of shape {dy.shape}, as dy is, not {index.dtype} of {index.shape}"
         )
     result = empty(dy._runtime, (check.integer("rows", rows, 0, check.MAX_ELEMENTS), dy.shape[1]), dy.dtype)
-    return result._computed(kernels.scatter, dy._view, index._view, result._view)
+    return result._computed(sequences.scatter, dy._view, index._view, len(result))
 
 
 def conv_stream(type: ConvStreamFunctionType | int | str, *args: Any) -> Any:
@@ -70,7 +71,7 @@ def _matrix(name: str, value: Tensor) -> Tensor:
     return operands.ranked(name, value, 2)
 
 
-def _offsets(offsets: Sequence[int], rows: int) -> kernels.Offsets:
+def _offsets(offsets: Sequence[int], rows: int) -> sequences.Offsets:
     edges = np.array(check.integers("offsets", offsets), np.int32)
     if edges[:1].tolist() != [0] or edges[-1] != rows or (np.diff(edges) < 0).any():
         raise check.refuse("offsets", f"in order, from 0 to the {rows} rows", offsets)

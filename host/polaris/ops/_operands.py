@@ -8,7 +8,7 @@ import numpy as np
 from polaris import _check as check
 from polaris._errors import InvalidError, NotSupportedError
 from polaris._quant import Quant
-from polaris.compiler.codegen.formulas import Bounds
+from polaris.ir.library.plain import Bounds
 from polaris.tensor import Tensor, host_data, upload
 
 Operand = Any

@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 
 from polaris import _check as check
 from polaris._errors import InvalidError
-from polaris.compiler.codegen import copy, vector
+from polaris.ir import Node
+from polaris.ir.library import plain, quantized, reductions
 from polaris.ops import _operands as operands
 from polaris.tensor import Tensor, empty
 
@@ -67,6 +68,19 @@ def argmin(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor
     return _reduce("argmin", operands.tensor("x", x), _one(axis, x), keepdims, np.int32)
 
 
+def cumsum(x: Tensor, axis: int | None = None) -> Tensor:
+    """The running sums along one axis, or of `x` flattened. Integers give int32, modulo 2**32."""
+    source = operands.plain("x", x).reshape(-1) if axis is None else operands.plain("x", x)
+    along = check.axis("axis", 0 if axis is None else axis, source.ndim)
+    result = empty(x._runtime, source.shape, x.dtype if x.dtype.kind == "f" else np.int32)
+    return result._computed(_running_sums, source._view, along, result.dtype)
+
+
+def _running_sums(x: Node, axis: int, dtype: np.dtype) -> Node:
+    widened = plain.astype(x, np.float32 if dtype.kind == "f" else np.int32)
+    return plain.astype(reductions.cumulative_sum(widened, axis), dtype)
+
+
 def _one(axis: int | None, x: Tensor) -> int | None:
     return None if axis is None else check.axis("axis", axis, x.ndim)
 
@@ -81,11 +95,11 @@ def _reduce(name: str, x: Tensor, axis: Axes, keepdims: bool, dtype: DTypeLike) 
     kept = [count for at, count in enumerate(x.shape) if at not in axes]
     result = empty(x._runtime, kept, dtype, None if name.startswith("arg") else quant)
     if is_empty:
-        result._computed(copy.fill, result._view, _OF_NOTHING[name])
+        result._filled(_OF_NOTHING[name])
     elif quant and name == "mean":
-        result._computed(vector.quantized_mean, x._view, result._view, axes=axes, source=quant, target=quant)
+        result._computed(quantized.mean, x._view, axes, quant, quant)
     else:
-        result._computed(vector.reduce_axes, name, x._view, result._view, axes=axes)
+        result._computed(reductions.reduce_axes, name, x._view, axes, result.dtype)
     return (
         result.reshape([1 if at in axes else count for at, count in enumerate(x.shape)])
         if keepdims

@@ -1,52 +1,15 @@
-"""Functions of one tensor."""
+"""Functions of each element of a plain tensor."""
 
 import builtins
-import functools
 import operator
-from collections.abc import Callable
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from polaris import _check as check
-from polaris._enums import ActivationType
-from polaris._errors import InvalidError, NotSupportedError
-from polaris._quant import Quant, clamp_range
-from polaris.compiler.codegen import formulas, plain, vector
+from polaris._errors import InvalidError
 from polaris.ir.expression import formula, functions
+from polaris.ir.expression.expression import Formula
+from polaris.ir.library import plain
 from polaris.ops import _operands as operands
-from polaris.ops._convert import dequantize, requantize
 from polaris.runtime.overlap import require_apart
 from polaris.tensor import Tensor, empty
-
-_PROBABILITY = Quant(1 / 256, -128)
-
-_TABULATED: dict[ActivationType, Callable[[NDArray[Any]], NDArray[Any]]] = {
-    ActivationType.TANH: np.tanh,
-    ActivationType.SIGMOID: lambda x: (1 + np.tanh(x / 2)) / 2,
-    ActivationType.SOFTSIGN: lambda x: x / (1 + np.abs(x)),
-}
-
-
-def relu(x: Tensor, *, out_quant: Quant | None = None) -> Tensor:
-    """`maximum(x, 0)`. A quantized result has the type of `x` by default."""
-    return _activation(ActivationType.RELU, x, out_quant)
-
-
-def tanh(x: Tensor, *, out_quant: Quant | None = None) -> Tensor:
-    """The hyperbolic tangent. A quantized result has the type of `x` by default."""
-    return _activation(ActivationType.TANH, x, out_quant)
-
-
-def sigmoid(x: Tensor, *, out_quant: Quant | None = None) -> Tensor:
-    """`1 / (1 + exp(-x))`. A quantized result has the type of `x` by default."""
-    return _activation(ActivationType.SIGMOID, x, out_quant)
-
-
-def softsign(x: Tensor, *, out_quant: Quant | None = None) -> Tensor:
-    """`x / (1 + abs(x))`. A quantized result has the type of `x` by default."""
-    return _activation(ActivationType.SOFTSIGN, x, out_quant)
 
 
 def exp(x: Tensor) -> Tensor:
@@ -57,6 +20,16 @@ def exp(x: Tensor) -> Tensor:
 def sqrt(x: Tensor) -> Tensor:
     """The square root of floats, to a relative error of 1e-5."""
     return _apply(functions.sqrt, operands.floating("x", x))
+
+
+def sin(x: Tensor) -> Tensor:
+    """The sine of floats, within 3e-7."""
+    return _apply(functions.sin, operands.floating("x", x))
+
+
+def cos(x: Tensor) -> Tensor:
+    """The cosine of floats, within 3e-7."""
+    return _apply(functions.cos, operands.floating("x", x))
 
 
 def negative(x: Tensor) -> Tensor:
@@ -82,49 +55,8 @@ def floor(x: Tensor, *, out: Tensor | None = None) -> Tensor:
             f"out must be {x.dtype} of shape {x.shape}, as x is, not {out.dtype} of {out.shape}"
         )
     require_apart("out", out._view, in_place=True, x=x._view)
-    return out._computed(plain.apply, formula.floor, [x._view], out._view)
+    return out._computed(plain.apply, formula.floor, [x._view], x.dtype)
 
 
-def softmax(x: Tensor, axis: int = -1) -> Tensor:
-    """`exp(x) / sum(exp(x), axis)`. Quantized bytes give `Quant(1 / 256, -128)`."""
-    along = check.axis("axis", axis, operands.tensor("x", x).ndim)
-    order = [*range(along), *range(along + 1, x.ndim), along]
-    if not x.quant:
-        result = empty(x._runtime, x.shape, operands.floating("x", x).dtype)
-        return result._computed(vector.softmax, x._view.transpose(order), result._view.transpose(order))
-    if x.dtype.itemsize > 1:
-        raise NotSupportedError(f"x is quantized to {x.dtype}, and softmax takes int8 or uint8")
-    scale, result = operands.uniform("x", x.quant).scale, empty(x._runtime, x.shape, np.int8, _PROBABILITY)
-    views = x._view.transpose(order), result._view.transpose(order)
-    return result._computed(vector.quantized_softmax, *views, scale=scale)
-
-
-def _apply(function: Callable[..., Any], x: Tensor) -> Tensor:
-    result = empty(x._runtime, x.shape, x.dtype)
-    return result._computed(plain.apply, function, [x._view], result._view)
-
-
-def _activation(kind: ActivationType, x: Tensor, out_quant: Quant | None) -> Tensor:
-    if not operands.tensor("x", x).quant:
-        operands.no_out_quant(out_quant)
-        result = empty(
-            x._runtime, x.shape, (x if kind == ActivationType.RELU else operands.floating("x", x)).dtype
-        )
-        return result._computed(formulas.activation, kind, 1.0, x._view, 0.0, result._view)
-
-    source = operands.uniform("x", x.quant)
-    target = operands.uniform("out_quant", source if out_quant is None else out_quant)
-    if kind != ActivationType.RELU and x.dtype.itemsize > 1:
-        return requantize(_activation(kind, dequantize(x), None), target)
-    result = empty(x._runtime, x.shape, target.dtype, target)
-    if kind == ActivationType.RELU:
-        options = {"source": source, "target": target, "clamp": clamp_range(target, 0)}
-        return result._computed(vector.requantize, x._view, result._view, **options)
-    return result._computed(vector.look_up, x._view, _table(kind, source, target), result._view)
-
-
-@functools.lru_cache(64)
-def _table(kind: ActivationType, source: Quant, target: Quant) -> NDArray[Any]:
-    """The result for each of the 256 bytes."""
-    real = source.dequantize(np.arange(256).astype(source.dtype))
-    return target.quantize(_TABULATED[kind](real.astype(np.float64)))
+def _apply(function: Formula, x: Tensor) -> Tensor:
+    return empty(x._runtime, x.shape, x.dtype)._computed(plain.apply, function, [x._view], x.dtype)

@@ -21,7 +21,7 @@ _MAX_CALL_BYTES = 64 << 10
 """A call that holds more device memory is not kept: it runs for much longer than it takes to compile."""
 
 
-class Loaded(NamedTuple):
+class _Loaded(NamedTuple):
     """A program whose constants are in device memory. It borrows an arena for each run."""
 
     address: int
@@ -40,7 +40,7 @@ class Runtime(Access):
         super().__init__(device)
         self.config = device.config
         self.target = Target(device.config, device.memory_timing)
-        self._calls: dict[bytes, Loaded] = {}  # The least recently used first.
+        self._calls: dict[bytes, _Loaded] = {}  # The least recently used first.
         self._unreferenced: deque[int | weakref.ref[Any]] = deque()
         self._owned: dict[weakref.ref[Any], int] = {}
 
@@ -76,27 +76,36 @@ class Runtime(Access):
         `build` and the other arguments must pickle: a call that was seen lately is not compiled again,
         wherever its operands lie. An output may overlap the inputs in any way.
         """
+        given = list(outputs), args, kwargs
+        relocated, bases = relocate(list(views_in(given)))
+        arguments = with_views(given, relocated.__getitem__)
+        # Unlike a hash, a pickle takes arrays and tells -0.0 from 0.0.
+        key = pickle.dumps((build, with_views(arguments, _layout)))
+        with self as device:
+            if not any(view.size for view in outputs):
+                return
+            # Out of the cache while it runs, or making room for its arena could free it.
+            loaded, arena = self._calls.pop(key, None) or self._load(self._compile(build, *arguments)), None
+            try:
+                arena = self.allocate(loaded.arena_bytes) if loaded.arena_bytes else None
+                device.run(loaded.jobs, bases=[loaded.address, arena or 0, *bases])
+            finally:
+                if arena is not None:
+                    self.free(arena)
+                self._keep(key, loaded)
 
-        def compiled(outputs: list[View], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
-            views = list(dict.fromkeys(views_in((args, kwargs))))
-            inputs = {view: ir.input(view.shape, view.dtype) for view in views}
-            results = build(*with_views(args, inputs.__getitem__), **with_views(kwargs, inputs.__getitem__))
-            results = [results] if isinstance(results, ir.Node) else list(results)
-            assert [x.type for x in results] == [(view.shape, view.dtype) for view in outputs], results
-            return compile_in_place(ir.Graph.of(list(inputs.values()), results), self.target, views, outputs)
+    def _compile(
+        self, build: Callable[..., Any], outputs: list[View], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Program:
+        inputs = {view: ir.input(view.shape, view.dtype) for view in views_in((args, kwargs))}
+        results = build(*with_views(args, inputs.__getitem__), **with_views(kwargs, inputs.__getitem__))
+        results = [results] if isinstance(results, ir.Node) else list(results)
+        assert [x.type for x in results] == [(view.shape, view.dtype) for view in outputs], results
+        return compile_in_place(
+            ir.Graph.of(list(inputs.values()), results), self.target, list(inputs), outputs
+        )
 
-        self._call(build, compiled, (list(outputs), args, kwargs))
-
-    def launch(self, kernel: Callable[..., object], *args: Any, **kwargs: Any) -> None:
-        """As `compute`, for `kernel(program, ...)`."""
-
-        def compiled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
-            kernel(program := Program(self.target), *args, **kwargs)
-            return program
-
-        self._call(kernel, compiled, (args, kwargs))
-
-    def load(self, program: Program) -> Loaded:
+    def _load(self, program: Program) -> _Loaded:
         """Uploads a program, which holds its device memory until that is freed."""
         jobs = program.link()
         with self as device:
@@ -107,25 +116,9 @@ class Runtime(Access):
                 self.free(address)
                 raise
         placed = [(address + job.offset, job.size_bytes) for job in jobs]
-        return Loaded(address, len(program.constants), placed, program.arena_bytes)
+        return _Loaded(address, len(program.constants), placed, program.arena_bytes)
 
-    def _call(self, name: object, compiled: Callable[..., Program], arguments: tuple[Any, ...]) -> None:
-        relocated, bases = relocate(list(views_in(arguments)))
-        arguments = with_views(arguments, relocated.__getitem__)
-        # Unlike a hash, a pickle takes arrays and tells -0.0 from 0.0.
-        key = pickle.dumps((name, with_views(arguments, _layout)))
-        with self as device:
-            # Out of the cache while it runs, or making room for its arena could free it.
-            loaded, arena = self._calls.pop(key, None) or self.load(compiled(*arguments)), None
-            try:
-                arena = self.allocate(loaded.arena_bytes) if loaded.arena_bytes else None
-                device.run(loaded.jobs, bases=[loaded.address, arena or 0, *bases])
-            finally:
-                if arena is not None:
-                    self.free(arena)
-                self._keep(key, loaded)
-
-    def _keep(self, key: bytes, loaded: Loaded) -> None:
+    def _keep(self, key: bytes, loaded: _Loaded) -> None:
         if loaded.size_bytes + len(key) > _MAX_CALL_BYTES:
             self.free(loaded.address)
             return

@@ -3,7 +3,9 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from polaris import _check as check
 from polaris._errors import InvalidError, NotSupportedError
@@ -14,6 +16,46 @@ Index = tuple[int | slice | None, ...]
 
 class BadIndexError(InvalidError, IndexError):
     """An index that NumPy would refuse too."""
+
+
+class Picking(NamedTuple):
+    """An index with one array in it: take `indices` along `axis` of the view that `basic` gives."""
+
+    basic: tuple[Any, ...]
+    indices: Any
+    axis: int
+    rank: int
+    """Of that view."""
+    goes_first: bool
+    """NumPy puts the array's axes first if a slice lies between the array and an integer."""
+
+    @staticmethod
+    def of(index: Any, shape: Sequence[int]) -> "Picking | None":
+        items = index if isinstance(index, tuple) else (index,)
+        places = [at for at, item in enumerate(items) if _is_array(item)]
+        if not places:
+            return None
+        if len(places) > 1:
+            raise NotSupportedError("an index may hold one list, array or tensor, and this has several")
+        (at,), whole = places, slice(None, None, 1)
+        basic = (*items[:at], whole, *items[at + 1 :])
+        kept = [item for item in plain_index(basic, shape) if not isinstance(item, int)]
+        axis = next(axis for axis, item in enumerate(kept) if item is whole)
+        picks = [
+            place for place, item in enumerate(items) if place == at or isinstance(item, numbers.Integral)
+        ]
+        return Picking(basic, items[at], axis, len(kept), picks[-1] - picks[0] >= len(picks))
+
+    def order(self, taken_rank: int) -> list[int]:
+        """Of the axes of what was taken."""
+        first = range(self.axis, self.axis + taken_rank - self.rank + 1) if self.goes_first else ()
+        return [*first, *(axis for axis in range(taken_rank) if axis not in first)]
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, list | tuple | range) or (
+        hasattr(item, "ndim") and not isinstance(item, np.generic)
+    )
 
 
 def plain_index(index: Any, shape: Sequence[int]) -> Index:
@@ -36,13 +78,22 @@ def _plain_item(item: Any, count: int) -> int | slice:
         except (TypeError, ValueError) as error:
             raise BadIndexError(f"index {item}: {error}") from None
         return item
-    if isinstance(item, bool | list | tuple) or getattr(item, "ndim", 0):
-        raise NotSupportedError("an index must be integers, slices, None or ...; for a mask, use ops.where")
+    if isinstance(item, bool | np.bool_):
+        raise NotSupportedError("an index cannot be bool; for a mask, use ops.where")
     if not isinstance(item, numbers.Integral):
         raise BadIndexError(f"index must be integers, slices, None or ..., not {item!r}")
     if not -count <= int(item) < count:
         raise BadIndexError(f"index {item} is out of range for an axis of {count}")
     return int(item) % count
+
+
+def aligning(shape: tuple[int, ...], target: tuple[int, ...]) -> tuple[Any, ...]:
+    """The index that gives a value of `shape` the rank of the `target` that it is assigned to."""
+    extra = len(shape) - len(target)
+    counts = zip(shape[::-1], (*[1] * extra, *target)[::-1], strict=False)
+    if any(given not in (1, wanted) for given, wanted in counts):
+        raise InvalidError(f"value of shape {shape} cannot be broadcast to {target}")
+    return (*[0] * extra, *[None] * -extra, ...)
 
 
 def full_shape(shape: Any, size: int) -> tuple[int, ...]:
@@ -62,6 +113,15 @@ def indexed_quant(quant: Quant | None, rank: int, index: Index) -> Quant | None:
     item = index[at]
     axis = None if isinstance(item, int) else sum(not isinstance(earlier, int) for earlier in index[:at])
     return Quant(quant.scale[item], quant.zero_point, quant.dtype, axis)
+
+
+def taken_quant(quant: Quant | None, rank: int, axis: int, index_rank: int) -> Quant | None:
+    if quant is None or quant.axis is None:
+        return quant
+    own = quant.axis % rank
+    if own == axis:
+        raise NotSupportedError(f"axis {axis} has a scale for each index, so only a slice can pick from it")
+    return Quant(quant.scale, quant.zero_point, quant.dtype, own if own < axis else own + index_rank - 1)
 
 
 def transposed_quant(quant: Quant | None, axes: Sequence[int]) -> Quant | None:

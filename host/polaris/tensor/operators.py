@@ -16,15 +16,18 @@ def _forward(name: str) -> _Operator:
     return lambda self, other: getattr(polaris.ops, name)(self, other)
 
 
-def _arithmetic(name: str) -> tuple[_Operator, _Operator, _Operator]:
-    """The methods for `tensor + other`, `other + tensor` and `tensor += other`."""
-    forward = _forward(name)
-
-    def in_place(self: "Tensor", other: Any) -> "Tensor":
+def _in_place(forward: _Operator) -> _Operator:
+    def operator(self: "Tensor", other: Any) -> "Tensor":
         self[...] = forward(self, other)
         return self
 
-    return forward, lambda self, other: forward(other, self), in_place
+    return operator
+
+
+def _arithmetic(name: str) -> tuple[_Operator, _Operator, _Operator]:
+    """The methods for `tensor + other`, `other + tensor` and `tensor += other`."""
+    forward = _forward(name)
+    return forward, lambda self, other: forward(other, self), _in_place(forward)
 
 
 def _equality(name: str) -> Callable[[Any, Any], Any]:
@@ -64,6 +67,9 @@ class Operators:
     __sub__, __rsub__, __isub__ = _arithmetic("subtract")
     __mul__, __rmul__, __imul__ = _arithmetic("multiply")
     __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide")
+    __mod__, __rmod__, __imod__ = _arithmetic("mod")
+    __pow__, __rpow__, __ipow__ = _arithmetic("power")
     __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul")
 
     __eq__, __ne__ = _equality("equal"), _equality("not_equal")
@@ -73,6 +79,7 @@ class Operators:
     __and__ = __rand__ = _logical("minimum")
     __or__ = __ror__ = _logical("maximum")
     __xor__ = __rxor__ = _logical("not_equal")
+    __iand__, __ior__, __ixor__ = _in_place(__and__), _in_place(__or__), _in_place(__xor__)
 
     sum, mean, prod = _reduction("sum"), _reduction("mean"), _reduction("prod")
     max, argmax, any = _reduction("max"), _reduction("argmax"), _reduction("any")

@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 
 import polaris
 from polaris import _check as check
-from polaris._errors import InvalidError
+from polaris import ir
+from polaris._errors import InvalidError, NotSupportedError
 from polaris._pointer import Pointer, Storage
 from polaris._quant import Quant
-from polaris.compiler.codegen import copy, vector
 from polaris.compiler.view import View
-from polaris.runtime.overlap import share_bytes
+from polaris.ir.library import plain
 from polaris.runtime.runtime import Runtime
 from polaris.tensor import host_data, layout
 from polaris.tensor.operators import Operators
@@ -130,10 +130,14 @@ class Tensor(Operators):
         return f"Tensor({np.array2string(self.numpy(), separator=', ', prefix='Tensor(')}, {facts})"
 
     def __getitem__(self, index: Any) -> "Tensor":
-        plain = layout.plain_index(index, self.shape)
-        view = self._view[plain]
+        """A view, unless the index has a list, an array or a tensor of integers, as `ops.take` takes."""
+        if picking := layout.Picking.of(index, self.shape):
+            picked = polaris.ops.take(self[picking.basic], picking.indices, picking.axis)
+            return picked.transpose(picking.order(picked.ndim))
+        basic = layout.plain_index(index, self.shape)
+        view = self._view[basic]
         check.shape("the indexed tensor", view.shape)
-        return Tensor(self._storage, view, layout.indexed_quant(self.quant, self.ndim, plain))
+        return Tensor(self._storage, view, layout.indexed_quant(self.quant, self.ndim, basic))
 
     def reshape(self, *shape: Any) -> "Tensor":
         """The same elements in another shape: a view if the strides allow, else a copy."""
@@ -173,7 +177,7 @@ class Tensor(Operators):
     def copy(self) -> "Tensor":
         """A packed copy."""
         result = empty(self._runtime, self.shape, self.dtype, self.quant)
-        return result._computed(copy.copy, self._view, result._view)
+        return result._computed(plain.unchanged, self._view)
 
     def __copy__(self) -> "Tensor":
         return self.copy()
@@ -184,44 +188,49 @@ class Tensor(Operators):
     def astype(self, dtype: Any) -> "Tensor":
         """The stored values as a new, plain tensor of `dtype`. For real values, see `ops.dequantize`."""
         result = empty(self._runtime, self.shape, check.dtype("dtype", dtype))
-        kernel = copy.copy if result.dtype == self.dtype else vector.convert
-        return result._computed(kernel, self._view, result._view)
+        return result._computed(plain.astype, self._view, result.dtype)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        """Assigns a tensor, an array or a number, which is broadcast and converted to this tensor's type."""
+        """Assigns a tensor, an array or numbers, which are broadcast and converted to this tensor's type.
+
+        In a quantized tensor, an array of integers gives the stored values. All else is real values.
+        """
+        if layout.Picking.of(index, self.shape):
+            raise NotSupportedError(
+                "an index that is assigned to cannot hold a list or an array; see ops.where"
+            )
         target = self[index]
         source = target._conformed(value)
-        extra = max(source.ndim - target.ndim, 0)
-        counts = zip(source.shape[::-1], (*[1] * extra, *target.shape)[::-1], strict=False)
-        if any(given not in (1, wanted) for given, wanted in counts):
-            raise InvalidError(f"value of shape {source.shape} cannot be broadcast to {target.shape}")
-        if source._view.coincides(target._view):
-            return
-        if share_bytes(source._view, target._view):
-            source = source.copy()
-        self._runtime.launch(copy.copy, source._view[(0,) * extra], target._view)
+        target._computed(plain.unchanged, source._view.broadcast_to(target.shape))
 
-    def _computed(self, kernel: Callable[..., object], *args: Any, **kwargs: Any) -> "Tensor":
-        """Runs the kernel that fills this tensor, unless it has no elements."""
-        if self.size:
-            self._runtime.launch(kernel, *args, **kwargs)
+    def _computed(self, build: Callable[..., ir.Node], *args: Any, **kwargs: Any) -> "Tensor":
+        """Fills this tensor with the node that `build` gives. See `Runtime.compute`."""
+        self._runtime.compute(build, [self._view], *args, **kwargs)
         return self
 
+    def _filled(self, stored: float) -> "Tensor":
+        return self._computed(ir.full, self.shape, stored, self.dtype)
+
     def _conformed(self, value: Any) -> "Tensor":
-        """`value` as a tensor of this one's type."""
-        if host_data.is_scalar(value) and self.quant:
-            value = np.full(self.shape if self.quant.axis is not None else (), check.real("value", value))
+        """`value` as a tensor of this one's type and rank, which broadcasts to its shape."""
+        has_channels = self.quant is not None and self.quant.axis is not None
         if not isinstance(value, Tensor):
+            data = host_data.host_array("value", value, self.quant, numbers_are_real=True)
+            data = data[layout.aligning(data.shape, self.shape)]
+            data = np.broadcast_to(data, self.shape) if has_channels else data
             return upload(
-                self._runtime, host_data.stored_array("value", value, self.quant, self.dtype), self.quant
+                self._runtime, host_data.stored_array("value", data, self.quant, self.dtype), self.quant
             )
         if value._runtime is not self._runtime:
             raise InvalidError("value belongs to another context")
-        if (value.dtype, value.quant) == (self.dtype, self.quant):
-            return value
-        if self.quant:
-            return polaris.ops.requantize(value, self.quant)
-        return (polaris.ops.dequantize(value) if value.quant else value).astype(self.dtype)
+        source = value[layout.aligning(value.shape, self.shape)]
+        if (source.dtype, source.quant) == (self.dtype, self.quant):
+            return source
+        if not self.quant:
+            return (polaris.ops.dequantize(source) if source.quant else source).astype(self.dtype)
+        if has_channels:
+            source = Tensor(source._storage, source._view.broadcast_to(self.shape), source.quant)
+        return polaris.ops.requantize(source, self.quant)
 
 
 def empty(runtime: Runtime, shape: Sequence[int], dtype: DTypeLike, quant: Quant | None = None) -> Tensor:

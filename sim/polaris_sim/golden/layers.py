@@ -1,6 +1,6 @@
 """Convolution, matrix products, pooling and means. Images are NHWC and filters OHWI.
 
-Sums of integers wrap to int32. Sums of floats are float64, for the caller to bound the device's error.
+Sums of integers wrap to the type `total`. Sums of floats are float64, so that a caller can bound the error.
 """
 
 import itertools
@@ -49,9 +49,9 @@ def _largest(x: NDArray) -> int:
     return max(int(x.max(initial=0)), -int(x.min(initial=0)))
 
 
-def _finish(sums: NDArray, bias: ArrayLike | None) -> NDArray:
+def _finish(sums: NDArray, bias: ArrayLike | None, total: type) -> NDArray:
     sums = sums if bias is None else sums + _widened(bias)
-    return sums if sums.dtype.kind == "f" else sums.astype(np.int32)
+    return sums if sums.dtype.kind == "f" else sums.astype(total)
 
 
 def same_padding(size: int, kernel: int, stride: int = 1, dilation: int = 1) -> tuple[int, int]:
@@ -86,6 +86,7 @@ def conv_sums(
     padding: Padding = "valid",
     dilation: Pair = 1,
     groups: int = 1,
+    total: type = np.int32,
 ) -> NDArray:
     """A convolution of plain numbers. The options are those of `ops.conv2d`."""
     x, w = _widened(x), _widened(w)
@@ -102,11 +103,18 @@ def conv_sums(
     else:
         windows = np.concatenate(taps, -1).reshape(-1, groups, height * width * depth)
         sums = _product(windows.swapaxes(0, 1), filters.swapaxes(1, 2)).swapaxes(0, 1)
-    return _finish(sums.reshape(shape).astype(dtype), bias)
+    return _finish(sums.reshape(shape).astype(dtype), bias, total)
 
 
 def transpose_conv_sums(
-    x: ArrayLike, w: ArrayLike, bias: ArrayLike | None, size: Pair, *, stride: Pair, padding: str
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None,
+    size: Pair,
+    *,
+    stride: Pair,
+    padding: str,
+    total: type = np.int32,
 ) -> NDArray:
     """Scatters each pixel times the kernel into an image of the given height and width."""
     x, w = _widened(x), _widened(w)
@@ -119,13 +127,15 @@ def transpose_conv_sums(
     for row, column in np.ndindex(w.shape[1:3]):
         products = _product(*_summable(x, w[:, row, column].T, x.shape[3])).astype(x.dtype)
         sums[:, row : row + reach[0] : down, column : column + reach[1] : across] += products
-    return _finish(sums[:, top : top + height, left : left + width], bias)
+    return _finish(sums[:, top : top + height, left : left + width], bias, total)
 
 
-def matmul_sums(a: ArrayLike, b: ArrayLike, bias: ArrayLike | None = None) -> NDArray:
+def matmul_sums(
+    a: ArrayLike, b: ArrayLike, bias: ArrayLike | None = None, *, total: type = np.int32
+) -> NDArray:
     """`a @ b + bias` on plain numbers."""
     a, b = _widened(a), _widened(b)
-    return _finish(_product(*_summable(a, b, a.shape[-1])).astype(np.result_type(a, b)), bias)
+    return _finish(_product(*_summable(a, b, a.shape[-1])).astype(np.result_type(a, b)), bias, total)
 
 
 def rescale_sums(

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 
 from polaris import ActivationType, DataType, ElementWiseType, InvalidError, NotSupportedError
 from polaris_sim import golden
+from tests.support import unbounded
 from tests.support.cases import (
     FLOATS,
     SIGNED,
@@ -50,10 +51,9 @@ def times(factor, x):
     """A scalar times an array, as the calls compute it."""
     if x.dtype.kind == "f":
         return np.float32(factor) * x.astype(np.float32)
-    whole = float(factor).is_integer()
-    return golden.wrap(
-        x.astype(np.int64) * int(factor) if whole else golden.scale(x, float(np.float32(factor)))
-    )
+    if float(factor).is_integer():
+        return golden.wrap(x.astype(np.int64) * int(factor))
+    return golden.wrap(unbounded.saturate(unbounded.scale(x, float(np.float32(factor))), np.int32))
 
 
 def blend(value, beta, old):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 
 from polaris import ComparisonOpType, ComparisonParams, InvalidError, NotSupportedError, Quant, ops
 from polaris_sim import golden
+from tests.support import unbounded
 from tests.support.cases import (
     BOOL,
     BYTES,
@@ -81,7 +82,7 @@ def test_quantized_binary(each_ctx, name, rng):
     x, y = scattered(each_ctx, rng, a, a_quant), scattered(each_ctx, rng, b, b_quant)
     found = getattr(ops, name)(x, y, out_quant=out_quant, clamp=clamp)
     assert found.quant == (out_quant or a_quant)
-    assert_exact(found, getattr(golden, name)(a, a_quant, b, b_quant, found.quant, clamp))
+    assert_exact(found, unbounded.binary(name, a, a_quant, b, b_quant, found.quant, clamp))
 
 
 @given(rng=rngs)

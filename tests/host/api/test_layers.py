@@ -6,6 +6,7 @@ from hypothesis import given, settings
 
 from polaris import InvalidError, Quant, ops
 from polaris_sim import golden
+from tests.support import unbounded
 from tests.support.cases import (
     BYTES,
     FLOATS,
@@ -99,7 +100,7 @@ def test_quantized_matmul(each_ctx, rng):
     x, w = scattered(each_ctx, rng, a, a_quant), scattered(each_ctx, rng, b, b_quant)
     found = ops.matmul(x, w, upload(each_ctx, bias), out_quant=out, clamp=clamp)
     assert found.quant == out
-    assert_exact(found, golden.matmul(a, a_quant, b, b_quant, bias, out, clamp))
+    assert_exact(found, unbounded.matmul(a, a_quant, b, b_quant, bias, out, clamp))
 
 
 @given(rng=rngs)
@@ -136,7 +137,7 @@ def test_quantized_conv2d(each_ctx, rng):
         each_ctx, rng, x, w, bias, x_quant, w_quant, out_quant=out, activation=10 if relu else 0, **options
     )
     assert_exact(
-        found, golden.conv(x, x_quant, w, w_quant, bias, out, (0, None) if relu else None, **options)
+        found, unbounded.conv(x, x_quant, w, w_quant, bias, out, (0, None) if relu else None, **options)
     )
 
 

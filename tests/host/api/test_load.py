@@ -98,6 +98,6 @@ def test_planning_grows_no_faster_than_the_tensor(m64, monkeypatch, name):
         finally:
             tracemalloc.stop()
 
-    monkeypatch.setattr(Device, "run", lambda *args: None)
+    monkeypatch.setattr(Device, "run", lambda *args, **kwargs: None)
     cost(99)
     assert (cost(1000) <= 12 * cost(100)).all()

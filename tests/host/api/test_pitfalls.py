@@ -6,6 +6,7 @@ import pytest
 import polaris
 from polaris import Quant, ops
 from polaris_sim import golden
+from tests.support import unbounded
 from tests.support.cases import INTEGERS, assert_exact, assert_within, floats_of, sum_bound, tame
 
 X, W = Quant(0.05, 3), Quant(0.01)
@@ -123,4 +124,4 @@ def test_extreme_scales_zero_points_and_biases(each_ctx, zero):
     found = ops.conv2d(
         each_ctx.tensor(x, x_quant), each_ctx.tensor(w, w_quant), bias, out_quant=out, **options
     )
-    assert_exact(found, golden.conv(x, x_quant, w, w_quant, bias, out, **options))
+    assert_exact(found, unbounded.conv(x, x_quant, w, w_quant, bias, out, **options))

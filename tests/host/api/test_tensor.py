@@ -1,10 +1,12 @@
 """Tensors against NumPy's arrays: upload, views, assignment, operators."""
 
+import operator
+
 import numpy as np
 import pytest
 from hypothesis import given
 
-from polaris import InvalidError, NotSupportedError, Quant, ops
+from polaris import InvalidError, Quant, ops
 from tests.support.cases import (
     BOOL,
     FLOATS,
@@ -163,6 +165,7 @@ def test_host_data_stands_for_a_condition_or_a_bias(m64):
         (lambda ctx, t: ctx.tensor([1 << 31]), "2147483648, which does not fit int32"),
         (lambda ctx, t: ctx.tensor([1e39]), "does not fit float32"),
         (lambda ctx, t: ctx.tensor(np.uint8([200]), Quant(1)), "200, which does not fit int8"),
+        (lambda ctx, t: ctx.tensor(np.uint8([20]), Quant(1)), "is uint8, and .* is stored as int8"),
         (lambda ctx, t: ctx.tensor([np.nan], Quant(1)), "NaN"),
         (lambda ctx, t: ctx.tensor([1j]), "complex"),
         (lambda ctx, t: ctx.tensor([[1], [1, 2]]), "array"),
@@ -202,6 +205,50 @@ def test_a_misuse_names_its_cause_and_changes_nothing(m16, misuse, message):
     assert_exact(tensor, array)
 
 
-def test_index_arrays_are_not_supported(m16):
-    with pytest.raises(NotSupportedError, match="index"):
-        m16.tensor([1, 2])[[0, 1]]
+def test_logical_operators_work_in_place(m16):
+    array, other = np.array([[True, True], [False, False]]), np.array([True, False])
+    for operation in (operator.iand, operator.ior, operator.ixor):
+        tensor = m16.tensor(array)
+        assert operation(tensor, m16.tensor(other)) is tensor
+        assert_exact(tensor, operation(array.copy(), other))
+
+
+def test_a_quantized_tensor_means_its_real_values(m16):
+    x, other = m16.tensor([1.0, -2.0], Quant(0.5, 3)), Quant(0.25, 100, np.uint8)
+    assert (
+        m16.tensor(x, other).tolist() == [104, 92] and m16.tensor([x, x], other).tolist() == [[104, 92]] * 2
+    )
+    assert m16.tensor(x).quant == x.quant and m16.tensor(x).tolist() == m16.tensor(x, x.quant).tolist() == [
+        5,
+        -1,
+    ]
+    assert m16.tensor([x[0], x[1]]).tolist() == [1.0, -2.0]
+
+
+def test_a_bias_of_another_scale_means_its_real_values(m16):
+    x, bias = m16.tensor([[1.0]], Quant(0.5)), m16.tensor([3.0], Quant(1, 0, np.int32))
+    assert ops.matmul(x, x, bias, out_quant=Quant(1)).item() == 4
+
+
+def test_assigned_numbers_are_real_values_and_integer_arrays_are_stored_ones(m16):
+    tensor = m16.zeros((3, 2), quant=Quant(0.5, 10))
+    for value, code in (
+        ([2, 2], 14),
+        (((2,),) * 3, 14),
+        (range(1, 2), 12),
+        ([2, 2.0], 14),
+        (np.array([2, 2]), 2),
+    ):
+        tensor[:] = value
+        assert_exact(tensor, np.full((3, 2), code, np.int8))
+    with pytest.raises(InvalidError, match="mixes"):
+        tensor[:2] = [np.array([1, 1]), [2, 2]]
+    assert m16.tensor([2, 2], tensor.quant).tolist() == [2, 2]
+
+
+def test_an_assigned_row_takes_the_scale_of_each_row_that_it_fills(m16):
+    tensor = m16.zeros((2, 2), quant=Quant([1, 0.5], axis=0))
+    for value in ([2, 4], np.float32([2, 4]), m16.tensor([2, 4], Quant(1))):
+        tensor[...] = 0
+        tensor[...] = value
+        assert tensor.tolist() == [[2, 4], [4, 8]]

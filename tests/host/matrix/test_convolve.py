@@ -11,6 +11,7 @@ from polaris.compiler.codegen.transfer import transfer
 from polaris.ir.requantization import Requantization
 from polaris.ir.window import Window
 from polaris_sim import golden
+from tests.support.kernel_rig import Rig
 
 
 @dataclass
@@ -112,15 +113,15 @@ def check(ctx, layer, rng):
         expected = np.clip(golden.scale(expected, ratios) + zeros[2], *clamp).astype(layer.dtype)
         expected = expected if table is None else table[expected.view(np.uint8)]
 
-    tensors = [ctx.tensor(x), ctx.empty(expected.shape, expected.dtype)]
+    rig = Rig(ctx)
+    image, out = rig.place(x), rig.place(np.zeros_like(expected))
     if layer.weights != "constant":
         order = (0, 1, 2, 3) if layer.weights == "ohwi" else (1, 2, 3, 0)
-        tensors += [ctx.tensor(w.transpose(order).copy()), ctx.tensor(bias)]
-        w, bias = tensors[2]._view.transpose(np.argsort(order).tolist()), tensors[3]._view
+        w, bias = rig.place(w.transpose(order)).transpose(np.argsort(order).tolist()), rig.place(bias)
     window = Window.of(layer.image[1:3], layer.kernel, **geometry)
     options = {"window": window, "groups": layer.groups, "requantization": requantization}
-    ctx._runtime.launch(kernel, tensors[0]._view, w, bias, tensors[1]._view, layer.on_chip, **options)
-    np.testing.assert_array_equal(tensors[1].numpy(), expected, err_msg=str(layer))
+    kernel(rig.program, image, w, bias, out, layer.on_chip, **options)
+    np.testing.assert_array_equal(rig.run(out), expected, err_msg=str(layer))
 
 
 @pytest.mark.parametrize("name", LAYERS)

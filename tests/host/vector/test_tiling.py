@@ -49,18 +49,6 @@ def test_reduce(each_ctx, rng):
 
 
 @given(rng=rngs)
-def test_positions(each_ctx, rng):
-    rig, shape = Crowded(each_ctx, rng), random_shape(rng, 3000, least_rank=1)
-    name, axis = pick(rng, ["argmax", "argmin"]), int(rng.integers(len(shape)))
-    x = tame(rng, shape, pick(rng, INTEGERS))
-    expected = np.asarray(getattr(np, name)(x, axis), np.int32)
-    view, out = rig.anywhere(x), rig.anywhere(np.zeros_like(expected))
-    rig.crowd()
-    vector.reduce_axes(rig.program, name, view, out, axes=(axis,))
-    assert_exact(rig.run(out), expected)
-
-
-@given(rng=rngs)
 def test_copy(each_ctx, rng):
     rig, shape, dtype = Crowded(each_ctx, rng), random_shape(rng, 2000), pick(rng, INTEGERS)
     x = tame(rng, broadcastable(rng, shape), dtype)
@@ -73,13 +61,13 @@ def test_copy(each_ctx, rng):
 def test_axes_longer_than_a_command_can_count(m64):
     rig, count = Rig(m64), Vector.highest("beats") + 6
     x = tame(np.random.default_rng(0), count, np.int8)
-    view, total, place = rig.place(x, on_chip=True), rig.place(np.int32(0)), rig.place(np.int32(0))
+    view, total, peak = rig.place(x, on_chip=True), rig.place(np.int32(0)), rig.place(np.int32(0))
     vector.elementwise(rig.program, lambda x: f.minimum(x, 100), [view[:-1]], view[:-1])
-    vector.reduce_axes(rig.program, "sum", view, total, axes=(0,))
+    vector.reduce(rig.program, vector.SUM, [view], total, axes=(0,))
     vector.elementwise(rig.program, lambda x: x * 0 + 101, [view[-1:]], view[-1:])
-    vector.reduce_axes(rig.program, "argmax", view, place, axes=(0,))
-    found = rig.run(total, place, view)
-    assert found[:2] == [np.minimum(x[:-1], 100).sum() + x[-1], count - 1]
+    vector.reduce(rig.program, vector.MAXIMUM, [view], peak, axes=(0,))
+    found = rig.run(total, peak, view)
+    assert found[:2] == [np.minimum(x[:-1], 100).sum() + x[-1], 101]
 
 
 def test_a_long_map_on_the_chip_is_cut_so_that_other_engines_can_follow_it(m64):

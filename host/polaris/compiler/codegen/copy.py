@@ -71,13 +71,6 @@ def pad(program: Program, source: View, destination: View, before: Sequence[int]
     copy(program, source, destination[inside])
 
 
-def concatenate(program: Program, sources: Sequence[View], destination: View, axis: int) -> None:
-    """Copies `sources` end to end along `axis`, which is not negative."""
-    edges = itertools.accumulate((source.shape[axis] for source in sources), initial=0)
-    for source, (start, stop) in zip(sources, itertools.pairwise(edges), strict=True):
-        copy(program, source, destination[(*[slice(None)] * axis, slice(start, stop))])
-
-
 def tiles(shape: Sequence[int], most_elements: int) -> Iterator[tuple[slice, ...]]:
     """Cuts an array into blocks of at most `most_elements`, in row-major order, keeping inner axes whole."""
     steps = [max(most_elements // math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]

@@ -186,6 +186,10 @@ def hard_swish(x: Scalar) -> Scalar:
     return f.minimum(x + 3, 6) * (1 / 6) * x
 
 
+def leaky_relu(x: Scalar, alpha: float) -> Scalar:
+    return f.where(x > 0, x, x * alpha)
+
+
 def elu(x: Scalar, alpha: float = 1.0) -> Scalar:
     """`x` above zero, and `alpha * (exp(x) - 1)` elsewhere."""
     return f.where(x > 0, x, expm1(x) * alpha)

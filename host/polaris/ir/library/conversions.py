@@ -23,12 +23,41 @@ def expand(conversion: Convert, x: Node) -> Node:
     """`conversion` as an expression. A NaN gives the zero point."""
     quant = conversion.quant
     if x.dtype.kind != "f":
-        return ir.elementwise(lambda q: f.to_float(q - quant.zero_point) * quant.scale, [x], np.float32)
+        return ir.elementwise(lambda q: _steps(q, quant) * quant.scale, [x], np.float32)
     if quant.dtype.itemsize == 1:
         return ir.elementwise(lambda real: _to_byte(real, conversion), [x], quant.dtype, saturate=True)
     if quant.dtype.itemsize == 2:
         return ir.elementwise(lambda real: _to_halfword(real, conversion), [x], quant.dtype, saturate=True)
     return ir.elementwise(lambda real: _to_word(real, quant), [x], quant.dtype, saturate=True)
+
+
+def dequantize_channels(x: Node, quant: Quant) -> Node:
+    """As `ir.dequantize`, for a type with a scale for each index of an axis."""
+    scales = ir.constant(quant._scales_for(x.shape))
+    return ir.elementwise(lambda q, scale: _steps(q, quant) * scale, [x, scales], np.float32)
+
+
+def quantize_channels(x: Node, quant: Quant) -> Node:
+    """As `ir.quantize`, for a type with a scale for each index of an axis."""
+    assert quant.axis is not None
+    axis = quant.axis % x.ndim
+    parts = [
+        ir.quantize(x[(*[slice(None)] * axis, index)], Quant(scale, quant.zero_point, quant.dtype))
+        for index, scale in enumerate(quant.scale)
+    ]
+    return ir.stack(parts, axis)
+
+
+def _steps(q: Scalar, quant: Quant) -> Scalar:
+    """`float32(q - zero_point)`, even where that difference takes 33 bits."""
+    zero = quant.zero_point
+    centred = q - zero
+    if quant.dtype.itemsize < 4 or not zero:
+        return f.to_float(centred)
+    # Half of it has the opposite top bit. The bit that is dropped still counts in the rounding.
+    half = (f.rounding_shift(centred & -2, 1) ^ _WORD.min) | (centred & 1)
+    has_wrapped = q < _WORD.min + zero if zero > 0 else q > _WORD.max + zero
+    return f.where(has_wrapped, f.to_float(half) * 2, f.to_float(centred))
 
 
 def _to_byte(real: Scalar, conversion: Convert) -> Scalar:

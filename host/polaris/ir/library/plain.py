@@ -15,6 +15,11 @@ Bounds = tuple[float | None, float | None]
 """The least and greatest stored results. None leaves that side open."""
 
 
+def unchanged(x: Node) -> Node:
+    """As a graph's output, it is a copy, which is safe even where the two overlap."""
+    return x
+
+
 def clip(x: Scalar, bounds: Bounds) -> Scalar:
     low, high = bounds
     x = x if low is None else f.maximum(x, low)

@@ -46,9 +46,14 @@ def blend(x: Node, axis: int, indices: NDArray[Any], weights: NDArray[Any]) -> N
     return total[0]
 
 
-def interpolate(x: Node, axis: int, positions: NDArray[Any]) -> Node:
-    """float32, linear between the two elements around each position. Positions stop at the ends."""
+def interpolate(x: Node, axis: int, positions: NDArray[Any], bits: int | None = None) -> Node:
+    """float32, linear between the two elements around each position. Positions stop at the ends.
+
+    With `bits`, it is for integers, and gives int32 with that many bits of fraction.
+    """
     inside = np.clip(positions, 0, x.shape[axis] - 1)
     below = np.floor(inside)
-    share = inside - below
-    return blend(x, axis, np.stack([below, np.ceil(inside)], 1), np.stack([1 - share, share], 1))
+    whole, share = 1, inside - below
+    if bits is not None:
+        whole, share = 1 << bits, np.rint(np.ldexp(share, bits)).astype(np.int32)
+    return blend(x, axis, np.stack([below, np.ceil(inside)], 1), np.stack([whole - share, share], 1))

@@ -12,12 +12,9 @@ from polaris.compiler.codegen.vector import tiler
 from polaris.compiler.codegen.vector.task import Formula, Operands, Task, unchanged
 from polaris.compiler.view import View
 from polaris.ir.expression import formula as f
-from polaris.ir.expression.formula import Scalar
 
 Clamp = tuple[float, float] | None
 """The least and greatest stored results."""
-
-_IOTA_ROW = 1024
 
 
 def elementwise(
@@ -51,17 +48,6 @@ def limited(
     return lambda *values: f.clip(formula(*values), *clamp), None
 
 
-def convert(program: Program, x: View, out: View) -> None:
-    """As NumPy's `astype`, except that a float saturates on becoming an integer, and a NaN gives 0."""
-
-    def converted(value: Scalar) -> Scalar:
-        if out.dtype == bool:
-            return value != 0
-        return f.to_float(value) if out.dtype.kind == "f" else f.to_integer(value)
-
-    elementwise(program, converted, [x], out, saturate=x.dtype.kind == "f")
-
-
 def copy(program: Program, x: View, out: View) -> None:
     """`out[...] = x`, bit for bit, for views of one element size. Unlike DMA, it can stay on the chip."""
     if out.size == 0:
@@ -77,21 +63,5 @@ def copy(program: Program, x: View, out: View) -> None:
     elementwise(program, unchanged, [x], out)
 
 
-def look_up(program: Program, x: View, table: NDArray[Any], out: View) -> None:
-    """`out = table[x]` for bytes. The table has 256 entries, and a negative int8 counts from its end."""
-    elementwise(program, look_up_formula(table), [x], out)
-
-
 def look_up_formula(table: NDArray[Any]) -> Formula:
     return lambda byte: f.look_up(table, byte)
-
-
-def iota(program: Program, count: int) -> View:
-    """The int32 numbers from 0 up to `count`, in device memory."""
-    row = program.constant(np.arange(min(count, _IOTA_ROW), dtype=np.int32))
-    if count <= _IOTA_ROW:
-        return row
-    starts = program.constant(np.arange(0, count, _IOTA_ROW, dtype=np.int32))
-    numbers = program.temporary((starts.size, _IOTA_ROW), np.int32)
-    elementwise(program, lambda start, step: start + step, [starts[:, None], row], numbers)
-    return View.packed(numbers.space, numbers.address, [count], np.int32)

@@ -3,6 +3,8 @@
 import functools
 import math
 
+import numpy as np
+
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector.maps import Clamp
@@ -40,10 +42,39 @@ def average_pool(program: Program, x: View, out: View, *, window: Window, clamp:
         count = math.prod(region.windows.shape[axis] for axis in _TAP_AXES)
         largest = 0 if x.dtype.kind == "f" else count << 8 * x.dtype.itemsize - (x.dtype.kind == "i")
         if largest + count >= 1 << 31:
-            raise NotSupportedError(f"a sum of {count:,} values of {x.dtype} could overflow the 32-bit lanes")
+            _long_average(program, region.windows, out[region.outputs], count, clamp)
+            continue
         finish = functools.partial(_divided, count=count, largest=largest)
         reduce(
             program, SUM, [region.windows], out[region.outputs], axes=_TAP_AXES, finish=finish, clamp=clamp
+        )
+
+
+def _long_average(program: Program, windows: View, out: View, count: int, clamp: Clamp) -> None:
+    """For sums that pass int32. The upper bytes give an estimate, and the wrapped sum what that leaves."""
+    if windows.dtype.itemsize != 2 or count >= 1 << 22:
+        raise NotSupportedError(
+            f"a sum of {count:,} values of {windows.dtype} could overflow the 32-bit lanes"
+        )
+
+    def floored(total: Scalar) -> Scalar:
+        estimate = f.doubling_high_mul(total, round((1 << 31) / count))
+        return estimate - (total - estimate * count < 0)
+
+    def corrected(wrapped: Scalar, estimate: Scalar) -> Scalar:
+        left = wrapped - estimate * count
+        more = floored(left)
+        below = estimate + more
+        return below + ((left - more * count) * 2 + (below >= 0) > count)
+
+    with scratch(program, out.shape, np.int32) as estimates:
+        options = {
+            "term": lambda x: f.rounding_shift(x & -256, 8),
+            "finish": lambda total: floored(total) * 256,
+        }
+        reduce(program, SUM, [windows], estimates, axes=_TAP_AXES, **options)
+        reduce(
+            program, SUM, [windows], out, axes=_TAP_AXES, finish=corrected, extras=[estimates], clamp=clamp
         )
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector import tiler
 from polaris.compiler.codegen.vector.loop_nest import COMMAND_CYCLES
-from polaris.compiler.codegen.vector.maps import Clamp, iota, limited
+from polaris.compiler.codegen.vector.maps import Clamp, limited
 from polaris.compiler.codegen.vector.staging import scratch
 from polaris.compiler.codegen.vector.task import Formula, Operands, Reduction, Task, unchanged
 from polaris.compiler.view import View
 from polaris.ir.expression import formula as f
-from polaris.ir.expression.formula import Scalar
 from polaris.isa import Config
 from polaris.isa.vector import STRIP_BEATS, sweep_cycles
 
@@ -25,8 +24,6 @@ SUM = Reduction(operator.add, 0, 0.0)
 PRODUCT = Reduction(operator.mul, 1, 1.0)
 MAXIMUM = Reduction(f.maximum, _WORD.min, -math.inf)
 MINIMUM = Reduction(f.minimum, _WORD.max, math.inf)
-
-_PLAIN = {"sum": SUM, "prod": PRODUCT, "max": MAXIMUM, "min": MINIMUM}
 
 
 def reduce(
@@ -65,35 +62,6 @@ def reduce(
     inputs = [*(view.broadcast_to(kept_shape + taps) for view in inputs), *map(stretched, extras)]
     operands = Operands(inputs, [stretched(view) for view in outputs], start and stretched(start), len(axes))
     _reduce(program, task, tiler.arranged(operands))
-
-
-def reduce_axes(program: Program, name: str, x: View, out: View, *, axes: Sequence[int]) -> None:
-    """NumPy's `sum`, `prod`, `mean`, `max`, `min`, `any`, `all`, `argmax` or `argmin`."""
-    if name == "mean":
-        share = 1 / math.prod(x.shape[axis] for axis in axes)
-        reduce(program, SUM, [x], out, axes=axes, term=f.to_float, finish=lambda total: total * share)
-    elif name in ("any", "all"):
-        reduce(program, MAXIMUM if name == "any" else MINIMUM, [x], out, axes=axes, term=lambda x: x != 0)
-    elif name.startswith("arg"):
-        _position(program, _PLAIN[name.removeprefix("arg")], x, out, sorted(axes))
-    else:
-        reduce(program, _PLAIN[name], [x], out, axes=axes)
-
-
-def _position(program: Program, extreme: Reduction, x: View, out: View, axes: Sequence[int]) -> None:
-    """Finds the extreme, and then the least index that has it. `axes` count as one, in row-major order."""
-
-    def candidate(value: Scalar, best: Scalar, index: Scalar) -> Scalar:
-        is_best = (value == best) | (value != value) if value.is_float else value == best
-        return f.where(is_best, index, _WORD.max)
-
-    shape = [count if axis in axes else 1 for axis, count in enumerate(x.shape)]
-    numbers = iota(program, math.prod(shape))
-    indices = View.packed(numbers.space, numbers.address, shape, np.int32)
-    with scratch(program, out.shape, x.dtype) as extremes:
-        reduce(program, extreme, [x], extremes, axes=axes)
-        beside = extremes[tuple(None if axis in axes else slice(None) for axis in range(len(x.shape)))]
-        reduce(program, MINIMUM, [x, beside, indices], out, axes=axes, term=candidate)
 
 
 def _reduce(program: Program, task: Task, operands: Operands) -> None:

@@ -60,7 +60,8 @@ def arithmetic(op: Call) -> Node:
     (a, b), out, (name, function) = op.operands(2), op.output, _ARITHMETIC[op.name]
     same_type([a, b, out], (*NUMBERS, "int16", *INDICES))
     if not _is_plain(a):
-        return quantized.binary(name, a.node, b.node, (a.quant, b.quant, out.quant), fused_clamp(op))
+        quants = a.quant, b.quant, out.quant
+        return quantized.binary(name, a.node, b.node, quants, fused_clamp(op), wrap=True)
 
     def overflows(a: Scalar, b: Scalar) -> Scalar:
         return _OVERFLOWS[op.name](a, b, function(a, b))

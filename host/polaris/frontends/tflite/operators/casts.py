@@ -28,7 +28,7 @@ def quantize(op: Call) -> Node:
         raise NotSupportedError(f"from {x.type_name} to {out.type_name}")
     if x.type_name in BYTES and out.type_name in BYTES:
         return ir.table(x.node, byte_tables.requantize(x.quant, out.quant))
-    return quantized.requantize(x.node, x.quant, out.quant)
+    return quantized.requantize(x.node, x.quant, out.quant, wrap=True)
 
 
 @translates("DEQUANTIZE")

@@ -59,7 +59,7 @@ def mean(op: Call) -> Node:
         return _plain(op, "mean")
     if x.type_name in INDICES:
         return reduction(op, _integer_mean)
-    return reduction(op, lambda values, axes: quantized.mean(values, axes, x.quant, out.quant))
+    return reduction(op, lambda values, axes: quantized.mean(values, axes, x.quant, out.quant, wrap=True))
 
 
 def _integer_mean(x: Node, axes: Sequence[int]) -> Node:

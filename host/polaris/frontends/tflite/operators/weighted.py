@@ -17,9 +17,7 @@ from polaris.frontends.tflite.call import Call, Operand
 from polaris.frontends.tflite.checks import fused_bounds, fused_clamp
 from polaris.ir import Node, Requantization, Window
 from polaris.ir.library import plain
-
-Sums = Callable[..., Node]
-"""`ir.product` or `ir.convolution`, with the layer's geometry filled in."""
+from polaris.ir.library.sums import Sums
 
 
 @dataclass(frozen=True)
