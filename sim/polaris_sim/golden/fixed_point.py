@@ -56,3 +56,10 @@ def scale_by(x: ArrayLike, multiplier: ArrayLike, exponent: ArrayLike) -> NDArra
 def scale(x: ArrayLike, ratio: ArrayLike) -> NDArray:
     """`x` times `ratio`, rounded twice as TFLite does."""
     return scale_by(x, *quantize_multiplier(ratio))
+
+
+def scale_64_bits(x: ArrayLike, ratio: ArrayLike) -> NDArray:
+    """`x` times `ratio` as TFLite does it for int64: with a 16-bit multiplier, and rounded once."""
+    multiplier, exponent = quantize_multiplier(ratio)
+    reduced = np.where(multiplier < 0x7FFF0000, (multiplier + 0x8000) >> 16, 0x7FFF)
+    return wrap(((wide(x) * reduced >> (14 - exponent)) + 1) >> 1)

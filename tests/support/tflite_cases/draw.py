@@ -11,9 +11,13 @@ CASES = {}
 ALL = ("int8", "uint8", "float32")
 SIGNED = ("int8", "int16", "float32")
 WITH_INT16 = (*ALL, "int16")
+HYBRID = "float32-int8"
+"""For layers with float data and int8 weights."""
 SAME, VALID = 0, 1
 
 _BY_LITERT = set()
+_NARROW_BIAS = ("CONV_2D", "FULLY_CONNECTED")
+"""On int16, these take an int32 bias too."""
 
 
 def case(*names, dtypes=ALL, litert=()):
@@ -32,7 +36,7 @@ class Draw(Builder):
 
     def __init__(self, name, dtype, seed):
         super().__init__()
-        self.name, self.dtype = name, np.dtype(dtype)
+        self.name, self.dtype, self.is_hybrid = name, np.dtype(dtype.partition("-")[0]), dtype == HYBRID
         self.random = np.random.default_rng([zlib.crc32(f"{name} {dtype}".encode()), seed])
         self.judge = by_litert if dtype == "uint8" or (name, dtype) in _BY_LITERT else by_micro
         """A case changes this for an option that TFLite Micro refuses."""
@@ -88,16 +92,24 @@ class Draw(Builder):
     def weights(self, x, shape, axis, terms, per_channel):
         """Weights, a bias, and a type that suits their sums."""
         channels = shape[axis]
-        if self.dtype.kind == "f":
+        if self.dtype.kind == "f" and not self.is_hybrid:
             return self.constant(self.values(shape)), self.constant(self.values([channels])), (self.dtype,)
         scale = 0.004 * 2 ** self.random.uniform(
-            -1, 1, channels if per_channel and self.dtype == np.int8 else ()
+            -1, 1, channels if per_channel and self.dtype != np.uint8 else ()
         )
         zero = self.int(100, 156) if self.dtype == np.uint8 else 0
-        values = self.values(shape).clip(-127 if zero == 0 else 0)
+        values = self.values(shape, np.uint8 if zero else np.int8).clip(-127 if zero == 0 else 0)
         w = self.constant(values, scale, zero, axis=axis)
-        bias = self.constant(self.random.integers(-9000, 9000, channels, np.int32), x.scale * w.scale)
-        return w, bias, self.type(float(x.scale) * 0.004 * 150 * math.sqrt(terms), 2)
+        if self.is_hybrid:
+            return w, self.constant(self.values([channels])), (self.dtype,)
+        biases = self.random.integers(-9000, 9000, channels, np.int32)
+        if self.dtype == np.int16:
+            biases = (biases * 256).astype(
+                np.int64 if self.int(0, 2) or self.name not in _NARROW_BIAS else np.int32
+            )
+        bias = self.constant(biases, x.scale * w.scale)
+        widening = 256 if self.dtype == np.int16 else 1
+        return w, bias, self.type(float(x.scale) * 0.004 * 150 * math.sqrt(terms) * widening, 2)
 
     def window(self, most_dilation):
         """An image's height and width, a kernel, the output's height and width, and the options."""

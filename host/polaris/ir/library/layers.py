@@ -1,6 +1,5 @@
 """Matrix products and convolutions of any type: picks the engine that forms the sums, and finishes them."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,7 @@ from polaris.ir.expression.formula import Scalar
 from polaris.ir.library import rescaling
 from polaris.ir.library.epilogue import Epilogue, times
 from polaris.ir.library.fast_product import fast_product
-from polaris.ir.library.sums import Sums, exact_sums, greatest_sum
+from polaris.ir.library.sums import Convolving, Sums, exact_sums, greatest_sum
 from polaris.ir.library.wide import WORD_BOUND, Wide
 from polaris.ir.requantization import quantize_multipliers
 
@@ -58,7 +57,7 @@ def product(a: Node, b: Node, bias: Node | None, old: Node | None, how: Arithmet
 
 def convolution(x: Node, w: Node, bias: Node | None, window: Window, groups: int, how: Arithmetic) -> Node:
     """`epilogue(conv(x, w), bias)`, for NHWC images and OHWI filters."""
-    return _layer(functools.partial(ir.convolution, window=window, groups=groups), x, w, bias, None, how)
+    return _layer(Convolving(window, groups), x, w, bias, None, how)
 
 
 def _layer(sums: Sums, x: Node, w: Node, bias: Node | None, old: Node | None, how: Arithmetic) -> Node:

@@ -95,6 +95,35 @@ def rescale(
     return stored(lambda word: word, (total + Wide.constant(zero << shift)).saturated(shift))
 
 
+def rescale_once(
+    x: Wide,
+    multipliers: ArrayLike,
+    exponents: ArrayLike,
+    dtype: DTypeLike,
+    *,
+    clamp: tuple[int, int],
+) -> Node:
+    """TFLite's `MultiplyByQuantizedMultiplier` for 64-bit sums, with exponents below 15, and a narrow clamp.
+
+    It keeps 15 bits of each multiplier, rounds once with ties going up, and wraps to int32 before the clamp.
+    """
+    short = np.minimum((np.asarray(multipliers, np.int64) + (1 << 15)) >> 16, (1 << 15) - 1)
+    shifts = np.where(short > 0, 15 - np.asarray(exponents, np.int64), 31)
+    ratios = np.ldexp(short[short > 0], -shifts[short > 0].astype(np.int32))
+    extent = max(map(abs, clamp))
+    fits_word = x.bound < WORD_BOUND or np.all(
+        (ratios * (WORD_BOUND / 4) > extent) & (ratios * x.bound < 2**30)
+    )
+    if fits_word and shifts.min() >= 15 and shifts.max() <= 31:
+        inputs = [x.saturated(), ir.constant(short << (31 - shifts), np.int32)]
+        return ir.elementwise(f.doubling_high_mul, inputs, dtype, clamp=clamp)
+
+    longest = int(shifts.max())
+    total = x.times(short.astype(object) << (longest - shifts).astype(object))
+    total += Wide.constant(1 << (longest - 1))
+    return ir.elementwise(lambda word: word, [total.floor_shift(longest).wrapped()], dtype, clamp=clamp)
+
+
 def scaled_exactly(x: Wide, multipliers: ArrayLike, lefts: ArrayLike, rights: ArrayLike) -> tuple[Wide, int]:
     """A number and a shift, whose quotient rounded down is `x` rescaled with those left and right shifts.
 

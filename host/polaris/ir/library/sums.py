@@ -9,18 +9,29 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from polaris import ir
-from polaris.ir import Combine, Node, Requantization
+from polaris.ir import Combine, Node, Requantization, Window
 from polaris.ir.library.wide import WORD_BOUND, Wide, bit_field, reach
 
 _FIELD_BITS = (8, 4, 2, 1)
 
 Sums = Callable[..., Node]
-"""`ir.product`, or `ir.convolution` with a layer's geometry filled in. Results have the channels last."""
+"""`ir.product`, or a `Convolving`. Results have the channels last."""
+
+
+class Convolving(NamedTuple):
+    """`ir.convolution`, with a layer's geometry filled in."""
+
+    window: Window
+    groups: int = 1
+
+    def __call__(self, x: Node, w: Node, bias: Node | None, dtype: DTypeLike, **options: Any) -> Node:
+        return ir.convolution(x, w, bias, dtype, self.window, groups=self.groups, **options)
 
 
 class _Field(NamedTuple):
@@ -33,7 +44,7 @@ class _Field(NamedTuple):
 
 def summed_axes(sums: Sums, w: Node) -> tuple[int, ...]:
     """The axes of the weights that each sum runs over."""
-    return (w.ndim - 2,) if sums is ir.product else (1, 2, 3)
+    return (1, 2, 3) if isinstance(sums, Convolving) else (w.ndim - 2,)
 
 
 def greatest_sum(sums: Sums, x: Node, w: Node, zeros: Sequence[int]) -> int:

@@ -84,6 +84,10 @@ class Wide:
         """-1 where the number is negative, and 0 elsewhere."""
         return ir.elementwise(lambda top: (top < 0) * -1, [self._digits(0, 31)[-1].node], np.int32)
 
+    def wrapped(self) -> Node:
+        """The int32 that has the same low bits."""
+        return Wide(self.parts, WORD_BOUND - 1).saturated()
+
     def saturated(self, shift: int = 0) -> Node:
         """The int32 that is nearest to the quotient by `2**shift`, rounded down."""
         *lower, top = self._digits(shift, 31)

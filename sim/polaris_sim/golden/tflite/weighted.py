@@ -8,21 +8,37 @@ from numpy.typing import NDArray
 
 from polaris.frontends.tflite import Operator
 from polaris_sim.golden import layers
-from polaris_sim.golden.quantized import centred
+from polaris_sim.golden.dynamic import quantize_dynamically
+from polaris_sim.golden.fixed_point import scale_64_bits
+from polaris_sim.golden.quantized import centred, scale_of, store
 from polaris_sim.golden.tflite.options import activated, activation, type_of, walk
 from polaris_sim.golden.tflite.registry import models
 
-_Sums = Callable[[NDArray, NDArray, NDArray | None], NDArray]
+_Sums = Callable[..., NDArray]
 
 
 def _weighted(
     op: Operator, x: NDArray, w: NDArray, bias: NDArray | None, sums: _Sums, x_position: int = 0
 ) -> NDArray:
     if x.dtype.kind == "f":
-        return activated(op, sums(x, w, bias))
-    x_type, w_type = type_of(op.inputs[x_position]), type_of(op.inputs[1])
-    total = sums(centred(x, x_type), centred(w, w_type), bias)
-    return layers.rescale_sums(total, x_type, w_type, type_of(op.outputs[0]), activation(op))
+        return activated(op, sums(x, w, bias) if w.dtype.kind == "f" else _hybrid(op, x, w, bias, sums))
+    x_type, w_type, out = (type_of(t) for t in (op.inputs[x_position], op.inputs[1], op.outputs[0]))
+    operands = centred(x, x_type), centred(w, w_type), bias
+    if x.dtype != np.int16 or (bias is not None and bias.dtype == np.int32):
+        return layers.rescale_sums(sums(*operands), x_type, w_type, out, activation(op))
+    ratios = scale_of(x_type) * scale_of(w_type) / scale_of(out)
+    return store(scale_64_bits(sums(*operands, total=np.int64), ratios), out, activation(op))
+
+
+def _hybrid(op: Operator, x: NDArray, w: NDArray, bias: NDArray | None, sums: _Sums) -> NDArray:
+    weight_scales = scale_of(type_of(op.inputs[1]))
+    if "CONV" in op.name:
+        symmetric = op.name == "CONV_2D" and np.unique(weight_scales).size == 1 and x.shape[3] == w.shape[3]
+        steps, scales = quantize_dynamically(x, (1, 2, 3), symmetric=symmetric)
+    else:
+        symmetric = not op.options.get("asymmetric_quantize_inputs")
+        steps, scales = quantize_dynamically(x, (-1,), symmetric=symmetric)
+    return sums(steps, w, None) * (scales * weight_scales) + (0 if bias is None else bias)
 
 
 @models("CONV_2D", "DEPTHWISE_CONV_2D")

@@ -3,6 +3,7 @@
 Each operator's rule works out its geometry, and leaves the arithmetic to the *scheme* that suits its types.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,9 +16,11 @@ from polaris import ir
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.frontends.tflite.call import Call, Operand
 from polaris.frontends.tflite.checks import fused_bounds, fused_clamp
-from polaris.ir import Node, Requantization, Window
-from polaris.ir.library import plain
-from polaris.ir.library.sums import Sums
+from polaris.ir import Node, Requantization
+from polaris.ir.library import hybrid, plain, rescaling
+from polaris.ir.library.sums import Sums, exact_sums
+from polaris.ir.library.wide import WORD_BOUND, Wide
+from polaris.ir.requantization import quantize_multipliers
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,6 @@ class WeightedLayer:
         return _SCHEMES[types](self)
 
 
-def convolving(window: Window, groups: int = 1) -> Sums:
-    return partial(ir.convolution, window=window, groups=groups)
-
-
 _Scheme = TypeVar("_Scheme", bound=Callable[[WeightedLayer], Node])
 
 _SCHEMES: dict[tuple[str, str, str], Callable[[WeightedLayer], Node]] = {}
@@ -118,3 +117,45 @@ def in_bytes(layer: WeightedLayer) -> Node:
     return layer.sums(
         layer.data, layer.weights, layer.biases("int32"), out.dtype, requantization=requantization
     )
+
+
+@scheme("int16", "int8", "int16")
+@scheme("int16", "int16", "int16")
+def in_16_bits(layer: WeightedLayer) -> Node:
+    """TFLite Micro sums in 64 bits, which it rescales in a way of their own, unless the bias is int32."""
+    x, out = layer.x, layer.op.output
+    if layer.w.dtype == np.int16 and layer.op.name != "BATCH_MATMUL":
+        raise NotSupportedError("with int16 weights")
+    if x.quant.zero_point or out.quant.zero_point or layer.weight_zero():
+        raise NotSupportedError("on int16 with a zero point that is not 0")
+    multipliers, exponents = quantize_multipliers(x.quant.scale * layer.weight_scales() / out.quant.scale)
+    bias = layer.biases("int64", "int32", "int16")
+    bias_type = layer.bias and layer.bias.type_name
+    if bias and bias.data is None and bias_type == "int64":
+        raise NotSupportedError("with an int64 bias that is not known when compiling")
+    totals, clamp = exact_sums(layer.sums, layer.data, layer.weights, (0, 0), bias), fused_clamp(layer.op)
+    if bias is None or bias_type != "int32":
+        if exponents.max() >= 15:
+            raise NotSupportedError("with an output scale over 2**14 times smaller than that of its sums")
+        return rescaling.rescale_once(totals, multipliers, exponents, out.dtype, clamp=clamp)
+
+    words = totals.wrapped()
+    if exponents.max() > 0:  # The judge's left shift wraps too.
+        factors = ir.constant((1 << exponents.clip(0, 32)).astype(np.int32))
+        words = ir.elementwise(operator.mul, [words, factors], np.int32)
+    return rescaling.rescale(
+        Wide.of(words, WORD_BOUND - 1), multipliers, exponents.clip(None, 0), out.dtype, clamp=clamp
+    )
+
+
+@scheme("float32", "int8", "float32")
+def hybrid_weights(layer: WeightedLayer) -> Node:
+    """LiteRT is the judge here. Each of its kernels has its own rule for when data are symmetric."""
+    op, scales = layer.op, layer.weight_scales()
+    layer.weight_zero()
+    if op.name == "CONV_2D":
+        symmetric = bool(np.all(scales == scales[0])) and layer.data.shape[3] == layer.weights.shape[3]
+    else:
+        symmetric = layer.sums is ir.product and not op.options.get("asymmetric_quantize_inputs")
+    operands = layer.data, layer.weights, scales, layer.biases("float32")
+    return hybrid.layer(layer.sums, *operands, symmetric=symmetric, bounds=fused_bounds(op))

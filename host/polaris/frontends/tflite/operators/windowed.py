@@ -10,11 +10,12 @@ from polaris import ir
 from polaris._errors import InvalidError
 from polaris.frontends.tflite.call import Call, Operand
 from polaris.frontends.tflite.checks import NUMBERS, fused_bounds, fused_clamp, of_rank, positive, same_type
-from polaris.frontends.tflite.operators.weighted import WeightedLayer, convolving
+from polaris.frontends.tflite.operators.weighted import WeightedLayer
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node, Window
 from polaris.ir.expression import functions
 from polaris.ir.library import plain
+from polaris.ir.library.sums import Convolving
 from polaris.ir.library.transposed import transposed_convolution
 
 _VALID = 1
@@ -48,7 +49,7 @@ def conv_2d(op: Call) -> Node:
     groups = x.shape[3] // max(depth, 1)
     if not groups or groups * depth != x.shape[3] or channels % groups:
         raise InvalidError(f"filters of shape {w.shape} do not fit an image of {x.shape[3]} channels")
-    return WeightedLayer(op, x, w, op.optional(2), x.node, filters, convolving(window, groups)).build()
+    return WeightedLayer(op, x, w, op.optional(2), x.node, filters, Convolving(window, groups)).build()
 
 
 @translates("TRANSPOSE_CONV")
@@ -85,7 +86,7 @@ def transposed(op: Call, x: Operand, w: Operand, bias: Operand | None, size: Seq
         raise InvalidError(f"filters of shape {w.shape} and a stride of {stride} do not fit {x.shape}")
 
     def convolve(filters: Node, window: Window) -> Node:
-        return WeightedLayer(op, x, w, bias, x.node, filters, convolving(window)).build()
+        return WeightedLayer(op, x, w, bias, x.node, filters, Convolving(window)).build()
 
     op.macs = math.prod(x.shape[:3]) * w.size
     cropped = [axis.before for axis in Window.of(size, kernel, stride, padding=_padding(op))]
