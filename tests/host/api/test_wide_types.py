@@ -147,7 +147,7 @@ def test_an_activation_sees_the_whole_sum(m16):
     assert found.item() == round(128 * np.tanh(9 * 0.3 * 0.9))
 
 
-@pytest.mark.parametrize("level", [-32768, -3, 32766])
+@pytest.mark.parametrize("level", [-32768, *(pytest.param(n, marks=pytest.mark.long) for n in (-3, 32766))])
 def test_an_average_whose_sum_passes_int32(m64, level):
     count = 256 * 258
     raised = np.arange(count)[:, None] < [0, count // 2 - 1, count // 2, count // 2 + 1]
