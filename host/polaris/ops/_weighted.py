@@ -76,7 +76,7 @@ def _types(
 
 def _epilogue(
     x: Tensor, types: Quantized | None, activation: Any, clamp: Bounds | None
-) -> tuple[np.dtype[Any], Epilogue]:
+) -> tuple[np.dtype, Epilogue]:
     """The result's type, and what becomes of the sums."""
     kind, bounds = check.member("activation", activation, ActivationType), operands.clamp(clamp)
     if types and types.out:
@@ -91,5 +91,5 @@ def _epilogue(
     return dtype, Epilogue(activation=kind, bounds=operands.plain_bounds(bounds, dtype))
 
 
-def _sum_type(x: Tensor) -> np.dtype[Any]:
+def _sum_type(x: Tensor) -> np.dtype:
     return x.dtype if x.dtype.kind == "f" else np.dtype(np.int32)

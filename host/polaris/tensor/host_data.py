@@ -54,9 +54,7 @@ def host_array(name: str, data: Any, quant: Quant | None, *, numbers_are_real: b
     return array
 
 
-def stored_array(
-    name: str, data: Any, quant: Quant | None, dtype: np.dtype[Any] | None = None
-) -> NDArray[Any]:
+def stored_array(name: str, data: Any, quant: Quant | None, dtype: np.dtype | None = None) -> NDArray[Any]:
     """`data` as `dtype`, or by default as its own type. With `quant`, floats are real and integers stored."""
     array = host_array(name, data, quant)
     if quant is not None:
@@ -68,7 +66,7 @@ def stored_array(
     return _narrow(name, array, dtype)
 
 
-def stored_scalar(name: str, value: Any, quant: Quant | None, dtype: np.dtype[Any]) -> NDArray[Any]:
+def stored_scalar(name: str, value: Any, quant: Quant | None, dtype: np.dtype) -> NDArray[Any]:
     """The stored form of one real value. As in NumPy, a float that is too large becomes an infinity."""
     number = real(name, value)
     if quant is not None:
@@ -92,7 +90,7 @@ def _codes(name: str, array: NDArray[Any], quant: Quant) -> NDArray[Any]:
     return codes
 
 
-def _narrow(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _narrow(name: str, array: NDArray[Any], dtype: np.dtype) -> NDArray[Any]:
     with np.errstate(over="ignore", invalid="ignore"):
         narrowed = array.astype(dtype, order="C", copy=False)
     if dtype.kind == "b" or np.can_cast(array.dtype, dtype):

@@ -40,7 +40,7 @@ class Quantized:
 class Arithmetic:
     """How a layer's result, which is stored as `dtype`, comes of its operands."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     epilogue: Epilogue
     """With an output `Quant`, its bounds are real values."""
     types: Quantized | None = None

@@ -113,7 +113,7 @@ class Wide:
         return digits
 
 
-def reach(dtype: np.dtype[Any], zero: int = 0) -> int:
+def reach(dtype: np.dtype, zero: int = 0) -> int:
     """The greatest distance of a stored value from `zero`."""
     limits = np.iinfo(dtype)
     return max(int(limits.max) - zero, zero - int(limits.min))
