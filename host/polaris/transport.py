@@ -9,10 +9,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from polaris._errors import DeviceError
 from polaris.isa import CoreStatus, Register
 from polaris.isa.timing import MemoryTiming
 
-__all__ = ["MemoryRead", "MemoryWrite", "Opener", "RegisterWrite", "Transport", "Write", "without_key"]
+__all__ = [
+    "MemoryRead",
+    "MemoryWrite",
+    "Opener",
+    "RegisterWrite",
+    "SilenceError",
+    "Transport",
+    "Write",
+    "without_key",
+]
+
+
+class SilenceError(DeviceError):
+    """The link has waited out its time-out. The driver does not wait for it again just to tidy up."""
 
 
 class RegisterWrite(NamedTuple):
@@ -104,6 +118,6 @@ Opener = Callable[[str, dict[str, str]], Transport]
 """Opens a device, given the part of its URL between `:` and `?`, and the options after the `?`."""
 
 
-def without_key(url: str) -> str:
-    """A device's URL as it may be shown: with `...` in place of a board's secret key."""
-    return re.sub(r"(?i)(?<=key=)[^&]+", "...", url)
+def without_key(text: str) -> str:
+    """A device's URL, or a message that may hold some, with `...` in place of each board's secret key."""
+    return re.sub(r"""(?i)(?<=key=)[^&\s'",;)]+""", "...", text)

@@ -15,7 +15,7 @@ from polaris.runtime.counters import Counters
 from polaris.runtime.diagnosis import IndexFault, describe_fault, describe_wait
 from polaris.runtime.identity import read_config, values_of, words_of
 from polaris.runtime.restarts import RestartGuard
-from polaris.transport import MemoryRead, MemoryWrite, RegisterWrite, Transport, Write
+from polaris.transport import MemoryRead, MemoryWrite, RegisterWrite, SilenceError, Transport, Write
 
 _ALIGN_BYTES = 64
 _LOOK_SECONDS = 0.1
@@ -65,6 +65,8 @@ class Device:
         self._totals: Counters | None = None
         """The counters, if no job has run since they were read."""
         self._in_job = False
+        self._fell_silent = False
+        """Whether the link did, in the latest job."""
         self._needs_reset = True  # An earlier process may have left a job behind.
         self._recover()
 
@@ -141,6 +143,7 @@ class Device:
         results, trace = _memory_reads(reads), self._trace_words(stamps)
         asked = [*_COUNTER_WORDS, *RETIRED, *trace]
         try:
+            self._fell_silent = False
             self._needs_reset = self._in_job = True
             self._wait(start, progress)
             values = dict(zip(asked, self._core.exchange([_ACKNOWLEDGE], results, asked), strict=True))
@@ -150,11 +153,10 @@ class Device:
             if progress:
                 progress(sum(values[register] for register in RETIRED))
             self._in_job = False
-        except BaseException:
+        except BaseException as error:
             self._in_job = False
-            # The first error says more, and the next call tries again.
-            with contextlib.suppress(DeviceError):
-                self._recover()
+            self._fell_silent = isinstance(error, SilenceError)
+            self._tidy_up()
             raise
         return Outcome(before, _stamps([values[word] for word in trace]), after)
 
@@ -170,8 +172,7 @@ class Device:
             return
         try:
             self._in_job = False
-            with contextlib.suppress(DeviceError):
-                self._recover()
+            self._tidy_up()
         finally:
             self.closed = True
             self.transport.close()
@@ -218,6 +219,12 @@ class Device:
             raise IndexFault(self.read_register(Register.RETIRED_LOAD))
         if status.fault != Fault.NONE:
             raise DeviceError(describe_fault(status, self.read_register(Register.FAULT_ADDRESS)))
+
+    def _tidy_up(self) -> None:
+        """Stops a job that was left running, if it can. If not, the next call or the next context does."""
+        if not self._fell_silent:
+            with contextlib.suppress(DeviceError):
+                self._recover()
 
     def _recover(self) -> None:
         if self._in_job or not self._needs_reset:

@@ -29,6 +29,9 @@ class UdpChannel(Channel):
     """A message is a datagram."""
 
     max_message_bytes = link.MAX_MESSAGE_BYTES
+    why_long_messages_fail = (
+        "check the wiring, and that the whole path carries packets of 1500 bytes, as many a VPN does not"
+    )
 
     def __init__(self, host: str, port: int) -> None:
         self.name = f"{host}:{port}"

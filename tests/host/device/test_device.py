@@ -11,6 +11,7 @@ from polaris import Context, DeviceError, InvalidError
 from polaris.isa import CONFIGS, Engine, Header, Load, Register, Store, Version
 from polaris.isa.registers import trace_entries
 from polaris.runtime.device import Device
+from polaris.transport import SilenceError
 from polaris_cli import main
 from polaris_sim.device import Options, SimTransport
 
@@ -90,6 +91,18 @@ def test_a_call_moves_its_data_around_its_job():
     assert outcome == (before, device.trace(9), device.counters())
     assert outcome.stamps[0] == outcome.after - outcome.before and not outcome.stamps[1].cycles
     assert (outcome.after - outcome.before).bytes_written == 8
+
+
+def test_a_link_that_falls_silent_in_a_job_is_waited_for_only_once():
+    def silent(writes=()):
+        waits.append(writes)
+        raise SilenceError("silent")
+
+    transport, waits = Doctored(), []
+    with pytest.raises(DeviceError, match="silent"), Context(transport) as ctx:
+        transport.wait = silent
+        ctx.memset(ctx.malloc(64), 64)
+    assert len(waits) == 1
 
 
 def test_a_progress_callback_may_read_but_not_start_a_job():

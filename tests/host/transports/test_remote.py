@@ -135,6 +135,13 @@ def test_a_board_that_falls_silent_and_comes_back_still_works(bridge, monkeypatc
     assert transport.read_register(0) == 5
 
 
+def test_a_path_that_loses_every_long_message_says_so(bridge, monkeypatch):
+    transport, answer = connect(bridge), bridge.answer
+    monkeypatch.setattr(bridge, "answer", lambda message: answer(message) if len(message) < 1400 else None)
+    with pytest.raises(DeviceError, match="answers short messages, but for 3 s no longer one"):
+        transport.write_memory(0, memoryview(bytes(5000)))
+
+
 def restart_with_another_key(bridge):
     bridge.key = b"other..."
     bridge.restart()

@@ -92,7 +92,9 @@ def test_an_unplugged_adapter_is_a_device_error():
     port = ModelPort()
     transport = connect(port)
     port.read = unplugged
-    with pytest.raises(polaris.DeviceError, match="the link to model failed"):
+    with pytest.raises(
+        polaris.DeviceError, match=r"the link to model failed: Input/output error.*may have restarted"
+    ):
         transport.read_register(0)
 
 

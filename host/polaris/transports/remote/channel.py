@@ -14,6 +14,9 @@ class Channel(ABC):
 
     max_message_bytes: int
 
+    why_long_messages_fail: str = "the line damages too many bytes, so check its wiring and its speed"
+    """What to tell a user whose board answers only the short ones."""
+
     @abstractmethod
     def send(self, message: bytes) -> None: ...
 

@@ -17,6 +17,7 @@ from time import monotonic
 
 from polaris._errors import DeviceError
 from polaris.isa.link import Reply
+from polaris.transport import SilenceError
 from polaris.transports.remote.channel import Channel
 from polaris.transports.remote.parcels import Parcel
 
@@ -28,6 +29,7 @@ _PROBES_PER_TIMEOUT = 10
 _WARY_REPLIES = 500
 """For so many replies after a loss, silence is taken for another loss, and no longer for a long job."""
 _MIN_PATIENCE_SECONDS = 0.002
+_MAYBE = "the board may have restarted, or lost its power or its cable"
 
 Encode = Callable[[int, int, bytes | bytearray], bytes]
 """Makes a request from its tag, its sequence and its operations."""
@@ -46,20 +48,15 @@ class _Request:
 
 class Window:
     def __init__(self, channel: Channel, timeout_seconds: float, encode: Encode, decode: Decode) -> None:
-        self._channel, self._timeout_seconds, self._encode, self._decode = (
-            channel,
-            timeout_seconds,
-            encode,
-            decode,
-        )
+        self._channel, self._timeout_seconds = channel, timeout_seconds
+        self._encode, self._decode = encode, decode
         # A random start keeps replies that were meant for an earlier process from matching.
         self._tag = secrets.randbelow(_WORD)
         self._size = MAX_IN_FLIGHT
         self._pace_seconds = 0.02
         """How long a reply usually takes, from its request or from the reply before it."""
-        self._wary_replies = (
-            2  # The first request may well be lost, while a switch learns where the board is.
-        )
+        # The first request may well be lost, while a switch learns where the board is.
+        self._wary_replies = 2
 
         self._unanswered: list[_Request] = []
         self._in_flight: dict[int, _Request | None] = {}
@@ -86,24 +83,23 @@ class Window:
         try:
             reply = self._run(requests())
         except OSError as error:
-            raise DeviceError(
-                f"the link to {self._channel.name} failed: {error.strerror or error}"
-            ) from error
+            failure = f"the link to {self._channel.name} failed: {error.strerror or error}"
+            raise DeviceError(f"{failure}; {_MAYBE}" if self._ever_answered else failure) from error
         return sequence or 0, reply
 
     def _run(self, fresh: Iterator[_Request]) -> Reply | None:
         answer, probes = None, 0
-        progressed = heard = monotonic()
+        progressed = heard = answered = monotonic()
         while self._fill(fresh):
-            for reply, data in filter(
-                None, map(self._decode, self._channel.receive(self._patience(probes) / 2))
-            ):
+            messages = self._channel.receive(self._patience(probes) / 2)
+            for reply, data in filter(None, map(self._decode, messages)):
                 if self._take(reply, data, heard):
                     answer, progressed = reply, monotonic()
-                heard, probes = monotonic(), 0
+                heard = answered = monotonic()
+                probes = 0
             now = monotonic()
             if now - progressed > self._timeout_seconds:
-                raise DeviceError(self._explain_silence())
+                raise SilenceError(self._explain_silence(now - answered))
             if now - heard >= self._patience(probes):
                 self._send(None)
                 heard = now
@@ -162,10 +158,13 @@ class Window:
             return longest
         return min(max(4 * self._pace_seconds, _MIN_PATIENCE_SECONDS) * 2**probes, longest)
 
-    def _explain_silence(self) -> str:
+    def _explain_silence(self, silent_seconds: float) -> str:
+        name, seconds = self._channel.name, self._timeout_seconds
         if not self._ever_answered:
-            return self._channel.explain_silence(self._timeout_seconds)
-        return (
-            f"the board at {self._channel.name} stopped answering for {self._timeout_seconds:g} s: "
-            "it may have restarted, or lost its power or its cable"
-        )
+            return self._channel.explain_silence(seconds)
+        if silent_seconds < seconds / 2:
+            return (
+                f"the board at {name} answers short messages, but for {seconds:g} s no longer one has got "
+                f"through: {self._channel.why_long_messages_fail}"
+            )
+        return f"{name} stopped answering for {seconds:g} s: {_MAYBE}"
