@@ -2,13 +2,12 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import numpy as np
 
-from polaris.transports.remote.window import Window
 from polaris_cli.commands.simulate import power_up
 from polaris_sim.board import server_for
+from polaris_sim.board.server import TIMEOUT_SECONDS
 
 
 def small_board(link):
@@ -63,8 +62,28 @@ def copy_on_device(ctx, size_bytes, offset=0):
     np.testing.assert_array_equal(back, data)
 
 
-@contextlib.contextmanager
-def round_trips():
-    """Gives a mock whose `call_count` is the batches of requests that the driver sent and then waited for."""
-    with mock.patch.object(Window, "exchange", autospec=True, side_effect=Window.exchange) as exchange:
-        yield exchange
+def patient_url(server):
+    """The driver looks in on a job after a tenth of its time-out, which only a simulated board outlasts."""
+    return server.url.replace(f"timeout={TIMEOUT_SECONDS}", "timeout=36000")
+
+
+class RoundTrips:
+    """Counts, on a sound link, the times that a context sends a message while no reply is due."""
+
+    def __init__(self, ctx):
+        with ctx._runtime as device:
+            channel = device.transport.channel
+        self.count = self._due = 0
+        self._send, self._receive = channel.send, channel.receive
+        channel.send, channel.receive = self.send, self.receive
+
+    def send(self, message):
+        if not self._due:
+            self.count += 1
+        self._due += 1
+        self._send(message)
+
+    def receive(self, seconds):
+        messages = self._receive(seconds)
+        self._due = max(self._due - len(messages), 0)
+        return messages

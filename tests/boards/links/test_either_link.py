@@ -8,7 +8,8 @@ import pytest
 import polaris
 from polaris.isa import CoreStatus, Register
 from polaris.runtime.urls import open_device
-from tests.support.serving import check_each_engine, copy_on_device, round_trips, serving, small_board
+from tests.support.networks import difference
+from tests.support.serving import RoundTrips, check_each_engine, copy_on_device, serving, small_board
 
 
 @pytest.fixture(params=["serial", "ethernet"])
@@ -43,9 +44,18 @@ def test_every_address_line_reaches_the_sdram(server):
 def test_a_job_takes_two_round_trips_however_long_it_runs(ctx):
     block = ctx.malloc(20_000)
     ctx.memset(block, 20_000, 7)
-    with round_trips() as trips:
-        ctx.memset(block, 20_000, 7)
-    assert trips.call_count == 2
+    trips = RoundTrips(ctx)
+    ctx.memset(block, 20_000, 7)
+    assert trips.count == 2
+
+
+def test_an_inference_takes_two_round_trips_alone_or_among_many(ctx):
+    net, trips = ctx.load_model(difference()), RoundTrips(ctx)
+    samples = [(np.int8([[n, 2 * n, 3, 4]]), np.int8([[1, 1, n, 0]])) for n in range(3)]
+    outputs = [net(*samples[0]), *net.map(samples[1:])]
+    assert net.report.cycles > 0 and trips.count == 2 * len(samples)
+    for (left, right), (got,) in zip(samples, outputs, strict=True):
+        np.testing.assert_array_equal(got, left - right)
 
 
 def test_damage_costs_retries_and_never_data(server, ctx):
@@ -54,10 +64,11 @@ def test_damage_costs_retries_and_never_data(server, ctx):
         copy_on_device(ctx, 2000, offset=3)
 
 
-@pytest.mark.parametrize("first_use", ["read", "write", "job"])
+@pytest.mark.parametrize("first_use", ["read", "write", "job", "model"])
 def test_a_restart_is_an_error_from_then_on(server, ctx, first_use):
-    tensor = ctx.tensor(np.arange(9, dtype=np.int32))
+    tensor, net = ctx.tensor(np.arange(9, dtype=np.int32)), ctx.load_model(difference())
     uses = {
+        "model": lambda: net(*np.zeros((2, 1, 4), np.int8)),
         "read": tensor.numpy,
         "write": lambda: ctx.memcpy("host_to_device", tensor.ptr, bytes(4), 4),
         "job": lambda: ctx.memset(tensor.ptr, 4, 1),

@@ -9,7 +9,11 @@ import pytest
 import polaris
 from polaris_cli.commands.simulate import power_up
 from tests.support.mischief import spoil_udp
-from tests.support.serving import check_each_engine, serving, small_board
+from tests.support.networks import conv, difference
+from tests.support.requests import MEMORY, request, write
+from tests.support.serving import check_each_engine, patient_url, serving, small_board
+from tests.support.tflite_builder import by_micro
+from tests.support.tflite_cases import Draw
 
 SHARE = 0.03
 
@@ -26,11 +30,11 @@ def test_random_calls_are_exact_though_packets_are_lost_doubled_and_late(network
     rng, channels = random.Random(seed), spoil_udp(monkeypatch, SHARE, seed)
     with polaris.create_context(network.url) as ctx:
         expected = np.zeros(1000, np.int32)
-        tensor = ctx.tensor(expected)
+        tensor, net = ctx.tensor(expected), ctx.load_model(difference())
         calls = 0
         while (calls := calls + 1) < 60 or not channels[0].did_everything():
             start, stop = sorted(rng.sample(range(len(expected)), 2))
-            match rng.choice(["write", "fill", "add", "read"]):
+            match rng.choice(["write", "fill", "add", "read", "map"]):
                 case "write":
                     expected[start:stop] = [rng.randrange(1 << 20) for _ in range(start, stop)]
                     ctx.memcpy("host_to_device", tensor.ptr + 4 * start, expected[start:], 4 * (stop - start))
@@ -42,7 +46,47 @@ def test_random_calls_are_exact_though_packets_are_lost_doubled_and_late(network
                     tensor += 1
                 case "read":
                     np.testing.assert_array_equal(tensor.numpy(), expected)
+                case "map":
+                    pairs = np.random.default_rng(calls).integers(-60, 60, (3, 2, 1, 4), np.int8)
+                    differences = [outputs[0] for outputs in net.map(map(tuple, pairs))]
+                    np.testing.assert_array_equal(differences, pairs[:, 0] - pairs[:, 1])
         np.testing.assert_array_equal(tensor.numpy(), expected)
+
+
+def test_map_hides_the_upload_of_the_next_input_behind_the_core(network):
+    """One after the other, the two would take longer than their sum, by the round trips."""
+    d, board = Draw("overlap", "int8", 0), network.board
+    conv(d, conv(d, d.input([1, 32, 32, 8], np.int8, 0.05), 16), 4, stride=4)
+    model, pictures = d.finish(), np.random.default_rng(0).integers(-128, 128, (3, 1, 32, 32, 8), np.int8)
+    wire_cycles = 8 * pictures[0].nbytes * board.clock_hz / 100e6
+    with polaris.create_context(patient_url(network)) as ctx:
+        net, ends = ctx.load_model(model), []
+        for picture, outputs in zip(pictures, net.map(pictures), strict=True):
+            ends.append(board.cycles)
+            np.testing.assert_array_equal(outputs, by_micro(model, [picture]))
+        assert net.report.cycles > wire_cycles
+        assert ends[1] - ends[0] < net.report.cycles + wire_cycles
+
+
+@pytest.mark.parametrize("event", ["restarted", "another host took over"])
+def test_a_board_that_is_lost_in_mid_job_gives_an_error(network, event):
+    with polaris.create_context(network.url.replace("timeout=60", "timeout=10")) as ctx:
+        with ctx._runtime as device:
+            channel = device.transport.channel
+
+        def interfere(seconds):
+            if network.board.cycles > under_way:
+                del channel.receive
+                if event == "restarted":
+                    network.board.restart()
+                else:
+                    polaris.create_context(network.url).close()
+            return type(channel).receive(channel, min(seconds, 0.01))
+
+        block, under_way = ctx.malloc(8 << 20), network.board.cycles + 100_000
+        channel.receive = interfere
+        with pytest.raises(polaris.DeviceError, match=event):
+            ctx.memset(block, 8 << 20)
 
 
 def test_a_second_host_takes_over_and_the_first_is_told(network):
@@ -65,6 +109,20 @@ def test_strangers_disturb_nothing(network):
         for size in (0, 1, 30, 1472, 1473, 9000):
             stranger.sendto(random.Random(size).randbytes(size), ("127.0.0.1", network.port))
         np.testing.assert_array_equal(tensor.numpy(), range(8))
+
+
+def test_jobs_go_on_through_a_flood_of_requests_with_a_wrong_key(network):
+    with polaris.create_context(network.url) as ctx, socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        with ctx._runtime as device:
+            channel, flood = device.transport.channel, request(bytes(8), write(MEMORY, 0, bytes(8)))
+
+        def send_amid_a_flood(message):
+            for _ in range(12):
+                stranger.sendto(flood, ("127.0.0.1", network.port))
+            type(channel).send(channel, message)
+
+        channel.send = send_amid_a_flood
+        check_each_engine(ctx)
 
 
 @pytest.mark.long
@@ -90,6 +148,7 @@ def test_visual_wake_words_is_exact_though_packets_are_lost_doubled_and_late(mod
         polaris.create_context(network.url) as ctx,
     ):
         net = ctx.load_model(models / "vww_96_int8.tflite")
-        for picture, expected in zip(cases["input_0"][:3], cases["output_0"][:3], strict=True):
-            np.testing.assert_array_equal(net(picture)[0], expected)
+        pictures, expected = cases["input_0"], cases["output_0"]
+        np.testing.assert_array_equal(net(pictures[0])[0], expected[0])
+        np.testing.assert_array_equal([scores for (scores,) in net.map(pictures)], expected)
     assert channels[0].did_everything()
