@@ -14,6 +14,7 @@ from polaris.compiler.passes.conversions import HostConversions, detach_conversi
 from polaris.compiler.passes.padding import fold_padding
 from polaris.compiler.passes.signs import skip_sign_flips
 from polaris.compiler.passes.tables import fuse_tables, tabulate
+from polaris.compiler.passes.transposes import sink_transposes
 from polaris.compiler.schedule.layout import lay_out
 from polaris.compiler.schedule.narrow import fill_array
 from polaris.compiler.schedule.printer import memory_lines, schedule_lines
@@ -28,6 +29,7 @@ from polaris.ir.verifier import verify
 __all__ = ["PASSES", "STAGES", "Dump", "RefusedError", "Target", "compile_graph", "compile_in_place"]
 
 PASSES: Sequence[Callable[[Graph], Graph]] = (
+    sink_transposes,
     expand_conversions,
     fold_padding,
     tabulate,

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 _MAX_LISTED = 8
 
 
-def refusal_text(refused: Iterable[tuple[int, str, str]], cut: Sequence[str | int]) -> str:
-    """`refused` has each operator's index, its name, and a reason that may be empty. `cut` avoids them."""
+def refusal_text(refused: Iterable[tuple[int | str, str, str]], cut: Sequence[str | int]) -> str:
+    """`refused` has where each operator is, its name, and a reason that may be empty. `cut` avoids them."""
     groups: dict[tuple[str, str], list[str]] = {}
     for index, operator, reason in refused:
         groups.setdefault((operator, reason), []).append(str(index))
