@@ -24,6 +24,8 @@ class TensorInfo:
     quant: Quant | None
     aliases: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """Other names that are accepted for it, such as the tensor's own where `name` is a signature's."""
+    free_batch: bool = field(default=False, compare=False, repr=False)
+    """Whether a call may give this input a first axis other than the 1 in `shape`."""
 
 
 @dataclass(frozen=True)

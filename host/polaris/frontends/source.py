@@ -52,7 +52,12 @@ class Source:
     def inputs(self) -> list[TensorInfo]:
         """With None for each free axis that `shapes` does not fix."""
         infos = self.file.inputs(self.signature)
-        return [replace(info, shape=self.shapes.get(info.name, info.shape)) for info in infos]
+        return [
+            replace(info, shape=self.shapes[info.name], free_batch=False)
+            if info.name in self.shapes
+            else info
+            for info in infos
+        ]
 
     @property
     def outputs(self) -> list[TensorInfo]:

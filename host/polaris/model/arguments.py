@@ -58,7 +58,7 @@ def stored_form(info: TensorInfo, given: ArrayLike) -> NDArray[Any]:
         raise InvalidError(f"{what} must hold real numbers, not {array.dtype}")
     if info.shape[:1] == (1,) and fits(array.shape, info.shape[1:]):
         array = array[None]
-    if not fits(array.shape, info.shape):
+    if not fits(array.shape, (None, *info.shape[1:]) if info.free_batch else info.shape):
         raise InvalidError(f"{what} must have the shape {info.shape}, not {array.shape}")
     if info.dtype.kind == "f":
         with np.errstate(over="ignore"):

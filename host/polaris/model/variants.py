@@ -60,7 +60,7 @@ class Variants:
             return compile(
                 self._source,
                 self._runtime.config,
-                shapes={info.name: shape for info, shape in pairs if None in info.shape},
+                shapes={info.name: shape for info, shape in pairs if shape != info.shape},
                 memory_timing=self._runtime.target.memory_timing,
                 memory_bytes=memory_bytes,
             )

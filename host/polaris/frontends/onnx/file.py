@@ -44,9 +44,9 @@ class OnnxFile:
             if axes is None and dtype != "V0":
                 raise NotSupportedError(f"the model does not say how many axes its input {name!r} has")
             shape = [axis if isinstance(axis, int) else None for axis in axes or ()]
-            if axes and _starts_with_free_batch(axes):
+            if free_batch := bool(axes and _starts_with_free_batch(axes)):
                 shape[0] = 1
-            infos.append(TensorInfo(name, tuple(shape), dtype, self._quant(name, dtype)))
+            infos.append(TensorInfo(name, tuple(shape), dtype, self._quant(name, dtype), (), free_batch))
         return infos
 
     def outputs(self, signature: str | None = None, cut: Cut = None) -> Sequence[TensorInfo]:

@@ -66,6 +66,8 @@ def infer(op: Operator, inputs: Sequence[Value | None]) -> list[Declared]:
     given = {name: x for name, x in zip(op.inputs, inputs, strict=True) if x}
     types = {name: type_proto(x) for name, x in given.items()}
     small = {name: x for name, x in given.items() if x.is_known and x.size <= _MAX_TELLING_SIZE}
+    if op.name == "Pad" and any(x.dtype == np.int32 for x in inputs[3:] if x):
+        small = {}  # ONNX's inference fails on the int32 axes that its definition allows.
     try:
         data = {name: numpy_helper.from_array(x.data, name) for name, x in small.items()}
         opsets = [helper.make_opsetid("", op.opset)]

@@ -44,6 +44,8 @@ class Translator:
         self._perhaps_known: set[str] = set()
         """Those that it lacks which would be constants."""
         self._inputs: list[Node] = []
+        self._unheld_inputs: dict[str, np.dtype] = {}
+        """Those of a type that no input may be."""
         for x, shape in zip(network.inputs, shapes, strict=True):
             self.values[x.name] = self._input(x.name, Declared.of(x.type).dtype, shape)
         for op in network.operators:
@@ -92,6 +94,8 @@ class Translator:
             raise NotSupportedError(f"the input {name!r} has {_excess(value)}")
         if dtype in TYPES:
             self._inputs.append(value.node)
+        else:
+            self._unheld_inputs[name] = dtype
         return value if value.size else Known(np.zeros(shape, dtype))
 
     def _translate(self, op: Operator) -> None:
@@ -129,10 +133,14 @@ class Translator:
 
     def _add(self, op: Operator, network: Network) -> int | None:
         """Adds the operator's outputs to `values`. Gives its `Layer.macs`."""
+        if unheld := [self._unheld_inputs[name] for name in op.inputs if name in self._unheld_inputs]:
+            raise NotSupportedError(f"on {type_name(unheld[0])}" if op.name in RULES else "")
         readers = {reader.name for name in op.outputs for reader in network.readers.get(name, ())}
         results, macs = self._apply(op, [self.values[name] if name else None for name in op.inputs], readers)
         for at, name in enumerate(op.outputs):
             if at < len(results) and (result := results[at]):
+                if result.dtype not in TYPES and network is self._network and name in network.outputs:
+                    raise NotSupportedError(f"to {type_name(result.dtype)}, which no output may be")
                 self.values[name] = result
             elif name in network.outputs or network.readers.get(name) or (name and not any(op.outputs[:at])):
                 raise NotSupportedError(f"with its output {at}")
@@ -154,7 +162,7 @@ class Translator:
 
         rule.require_attributes(op.attributes)
         for x in given:
-            if x.dtype == "V0" or (x.dtype not in TYPES and not x.is_known and not rule.always):
+            if x.dtype not in TYPES and not x.is_known and not rule.always:
                 raise NotSupportedError(f"on {type_name(x.dtype)}")
         declared = infer(op, inputs)
         if rule.pointwise and (tabled := folding.tabulate(op, inputs, declared[0])):

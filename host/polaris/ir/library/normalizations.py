@@ -59,11 +59,18 @@ def log_sum_exp(x: Node, axes: Sequence[int]) -> Node:
 
 
 def _peaks_and_logs(x: Node, axes: Sequence[int]) -> tuple[Node, Node]:
+    """The peak's own exponential is left out of the sum, where it would swamp the others."""
+
+    def below_peak(value: Scalar, peak: Scalar) -> Scalar:
+        return functions.exp(f.where(value - peak == 0, -math.inf, value - peak))
+
     peaks = kept(reduce_axes("max", x, axes, np.float32), x, axes)
-    exponentials = ir.elementwise(lambda value, peak: functions.exp(value - peak), [x, peaks], np.float32)
-    return peaks, kept(
-        ir.reduce(Combine.SUM, [exponentials], axes, np.float32, finish=functions.log), x, axes
+    others = reduce_axes("sum", ir.elementwise(below_peak, [x, peaks], np.float32), axes, np.float32)
+    ties = ir.reduce(Combine.SUM, [x, peaks], axes, np.int32, term=operator.eq)
+    logs = ir.elementwise(
+        lambda rest, n: functions.log1p(f.to_float(n - 1) + rest), [others, ties], np.float32
     )
+    return peaks, kept(logs, x, axes)
 
 
 def _inverse_rms(x: Node, axes: Sequence[int], epsilon: float) -> Node:

@@ -54,8 +54,6 @@ _MAX_RATIO = 2.0**14
 _ROUNDING = {"Cast", "CastLike", "Ceil", "Equal", "Floor", "Round"}
 """For these, the last bit of a quotient matters."""
 
-_MAX_MULTIPLIED = 16
-
 
 @translates(*_ARITHMETIC, pointwise=True)
 def arithmetic(op: Call, a: Value, b: Value) -> Value | Node:
@@ -95,18 +93,15 @@ def modulo(op: Call, a: Value, b: Value, *, fmod: int = 0) -> Node:
     return (division.fmod if fmod else division.mod)(a.node, b.node)
 
 
-@translates("Pow", pointwise=True, note="integers only to a constant power from 1 to 16")
+@translates("Pow", pointwise=True, note="not an integer to a power that is a float")
 def power(op: Call, x: Value, y: Value) -> Node:
-    exponent = y.data.item() if y.is_known and y.size == 1 else None
     if x.dtype.kind == "f":
         return powers.power(x.node, ir.constant(y.data, "f4") if y.is_known else plain.astype(y.node, "f4"))
-    if exponent not in range(1, _MAX_MULTIPLIED + 1):
-        raise NotSupportedError(f"of integers, except to a constant power from 1 to {_MAX_MULTIPLIED}")
-    return ir.elementwise(
-        lambda base, _: functools.reduce(operator.mul, [base] * int(exponent or 1)),
-        [x.node, y.node],
-        x.node.dtype,
-    )
+    if y.dtype.kind != "f":
+        return powers.power(x.node, y.node)
+    if not y.is_known or np.any(y.data % 1):
+        raise NotSupportedError("of an integer, to a power that need not be whole")
+    return powers.power(x.node, ir.constant(y.data, np.int32))
 
 
 @translates(*_LOGIC)

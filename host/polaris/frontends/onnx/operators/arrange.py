@@ -180,14 +180,19 @@ def pad(
     padded = axes_of(axes, x.ndim)
     given = dict(zip(padded, zip(pads[: len(padded)], pads[len(padded) :], strict=True), strict=True))
     pairs = [given.get(axis, (0, 0)) for axis in range(x.ndim)]
-    if math.prod(count + sum(pair) for count, pair in zip(x.shape, pairs, strict=True)) > MAX_ELEMENTS:
+    shape = [count + sum(pair) for count, pair in zip(x.shape, pairs, strict=True)]
+    if min(shape, default=0) < 0:
+        raise InvalidError(f"the pads {pads} take more than all of the shape {x.shape}")
+    if math.prod(shape) > MAX_ELEMENTS:
         raise NotSupportedError("to over 2**30 elements")
+    fill = reshaped(value, ()) if value and value.size else Known(np.zeros((), x.dtype))
+    if any(min(pair) <= -count for count, pair in zip(x.shape, pairs, strict=True)):
+        return moved(lambda node: node.broadcast_to(shape), fill)
     kept = tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in pairs)
     widths = [(max(before, 0), max(after, 0)) for before, after in pairs]
     x = moved(lambda node: node[kept], x)
     if mode != "constant":
         return moved(lambda node: resampling.pad_from_edges(node, widths, mode), x)
-    fill = reshaped(value, ()) if value and value.size else Known(np.zeros((), x.dtype))
     if (quant := quant_of(x)) and fill.is_known and quant.dequantize(quantize(fill.data, quant)) == fill.data:
         node = padded_with(stored(x), widths, fill.quantized(quant))
         return Dequantized(node, np.array(quant.scale), np.array(quant.zero_point), x.dtype)

@@ -53,7 +53,10 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    a, b = transposed(a, (1, 0)) if transA else a, transposed(b, (1, 0)) if transB else b
+    if a.ndim == 1:
+        return reshaped(gemm(op, reshaped(a, [1, -1]), b, c, alpha=alpha, beta=beta, transB=transB), [-1])
+    a = transposed(a, (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2)) if transA else a
+    b = transposed(b, (1, 0)) if transB else b
     if a.dtype.kind != "f" and (alpha % 1 or beta % 1):
         raise NotSupportedError("of integers, with an alpha or beta that is not whole")
     if c and beta != 1:

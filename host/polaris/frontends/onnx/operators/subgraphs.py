@@ -13,6 +13,7 @@ from polaris.frontends.onnx.network import opsets_of
 from polaris.frontends.onnx.reader import ONNX_ERRORS
 from polaris.frontends.onnx.registry import translates
 from polaris.frontends.onnx.values import Value
+from polaris.ir import Node
 
 
 @translates("If", known=["condition"], always=True)
@@ -25,7 +26,11 @@ def branch(
     return op.scope.run(taken, {}, {})
 
 
-def expand(op: Call, *inputs: Value | None, **attributes: Any) -> list[Value | None]:
+def expand(op: Call, *inputs: Value | None, **attributes: Any) -> list[Node | None]:
+    """float16 is widened first, so that it is rounded once rather than at each step of the body."""
+    inputs = tuple(
+        op.apply("Cast", x, to=onnx.TensorProto.FLOAT) if x and x.dtype == np.float16 else x for x in inputs
+    )
     body = _body(op, inputs)
     graph = helper.make_graph(body.node, op.name, [], [])
     wanted = [name for at, name in enumerate(body.output) if op.wants(at)]
@@ -36,12 +41,10 @@ def expand(op: Call, *inputs: Value | None, **attributes: Any) -> list[Value | N
         node.input[:] = ["" if name in left_out else name for name in node.input]
         _bind_attributes(node, op)
     results = dict(zip(wanted, op.scope.run(graph, given, opsets_of(body)), strict=True))
-    return [results.get(name) for name in body.output]
+    return [x.node if (x := results.get(name)) else None for name in body.output]
 
 
-for _name in filter(
-    onnx.defs.has, ("Attention", "CenterCropPad", "MeanVarianceNormalization", "RotaryEmbedding")
-):
+for _name in filter(onnx.defs.has, ("Attention", "MeanVarianceNormalization", "RotaryEmbedding")):
     translates(
         _name, passes_on=onnx.defs.get_schema(_name).attributes, note="as ONNX's definition expands it"
     )(expand)
