@@ -10,7 +10,7 @@ import pytest
 
 import polaris
 from polaris import InvalidError, NotSupportedError, PolarisError
-from polaris.frontends.tflite.reader import MAX_OPERATORS
+from polaris.frontends.limits import MAX_OPERATORS
 from tests.support.networks import DIGITS, chain, conv, identity
 from tests.support.tflite_builder import Builder, assert_matches
 from tests.support.tflite_cases import CASES, Draw

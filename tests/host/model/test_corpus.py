@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import polaris
-from polaris_sim.golden.tflite import Interpreter
+from polaris_sim.golden import onnx, tflite
 
 QUICK = {
     "lenet_300_100_nobias": "float, with LOG_SOFTMAX",
@@ -23,6 +23,10 @@ QUICK = {
     "mnist_lstm_int8": "an LSTM",
     "keras_gru_float": "WHILE",
     "svdf_int8": "state",
+    "onnx_mobile_qdq_per_channel": "ONNX's QDQ form",
+    "onnx_cnn_qoperator": "its QOperator form",
+    "onnx_bert_dynamic": "its dynamic form, with free axes",
+    "onnx_lstm_float": "its LSTM, from the TorchScript exporter",
 }
 """One of each kind, of which `make test` runs the first cases."""
 QUICK_CASES = 2
@@ -87,8 +91,7 @@ def test_whole_corpus(m64, corpus, name):
 
 def test_golden_models(corpus, subtests):
     for name, entry in ENTRIES.items():
-        if entry["file"].endswith(".tflite"):
-            with subtests.test(name):
-                check(
-                    Interpreter(polaris.read_model(corpus / entry["file"]).file), corpus, entry, QUICK_CASES
-                )
+        with subtests.test(name):
+            source = polaris.read_model(corpus / entry["file"])
+            golden = {"onnx": onnx, "tflite": tflite}[source.format].Interpreter(source.file)
+            check(golden, corpus, entry, QUICK_CASES)

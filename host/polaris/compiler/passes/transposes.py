@@ -192,7 +192,7 @@ class _Sinker:
         return self._views[arrangement]
 
     def _like(self, leader: _Arrangement, x: Node) -> Node:
-        """`x` in the order of the leader's factors. Along an axis of several, it is as long or has one element."""
+        """`x` in the order of the leader's factors. An axis of several must be as long, or be 1."""
         shape = (1,) * (len(leader.axes) - x.ndim) + x.shape
         split = [
             count if len(axis) == 1 else 1 if count == 1 else leader.factors[at]

@@ -102,7 +102,7 @@ class OnnxFile:
 
     def _translator(self, cut: Cut, shapes: Mapping[str, Sequence[int]]) -> Translator:
         given = {info.name: self._shape(info, shapes) for info in self.inputs()}
-        declared = functools.cache(lambda: infer_all(self.model, dict(given)))
+        declared = functools.cache(lambda: infer_all(self.model, given))
         resized = any(x.shape is None for x in self._inputs.values())
         return Translator(self.network(cut), list(given.values()), declared, resized=resized)
 

@@ -1,6 +1,6 @@
 """Checks operators against ONNX's own definitions, which also give the types of their results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,8 +79,10 @@ def infer(op: Operator, inputs: Sequence[Value | None]) -> list[Declared]:
     return [Declared.of(found[name]) if name in found else UNDECLARED for name in op.outputs]
 
 
-def infer_all(model: onnx.ModelProto, inputs: dict[str, Sequence[int | None]]) -> dict[str, Declared]:
-    """What ONNX can tell of each tensor, for inputs of those shapes. It is for listings, never for results."""
+def infer_all(
+    model: onnx.ModelProto, inputs: Mapping[str, Sequence[int | str | None]]
+) -> dict[str, Declared]:
+    """What ONNX can tell of each tensor, for inputs of those shapes. No result depends on it."""
     graph = model.graph
     light = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
     light.graph.node.extend(graph.node)

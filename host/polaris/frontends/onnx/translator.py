@@ -33,7 +33,7 @@ class Translator:
         *,
         resized: bool,
     ) -> None:
-        """`shapes` has one for each input. `declared` tells what the results of refused operators are like."""
+        """`shapes` has one for each input. `declared` describes the results of refused operators."""
         self._network, self._declared, self._resized = network, declared, resized
         self._calls = 0
         self._layers: dict[int, Layer] = {}

@@ -152,7 +152,7 @@ class Tabled(Value):
 
 
 class Dequantized(Value):
-    """`(stored - zero) * scale`. Those two are constants that broadcast, and are no larger than they must be."""
+    """`(stored - zero) * scale`. Those two are constants that broadcast, made `compact`."""
 
     def __init__(self, stored: Node, scale: NDArray[Any], zero: NDArray[Any], dtype: DTypeLike) -> None:
         super().__init__(stored.shape, dtype)

@@ -13,14 +13,12 @@ import tflite
 from numpy.typing import NDArray
 
 from polaris._errors import InvalidError, NotSupportedError, PolarisError
+from polaris.frontends.limits import MAX_ELEMENTS, MAX_OPERATORS, MAX_TENSORS
 from polaris.frontends.tflite import encodings
 from polaris.frontends.tflite.subgraph import Operator, Signature, Subgraph, Tensor
 
-MAX_OPERATORS = 10_000
-MAX_TENSORS = 40_000
 MAX_SUBGRAPHS = 1024
 MAX_OPERANDS = 1024
-MAX_ELEMENTS = 1 << 30
 _MAX_RANK = 8
 _MAX_NAME_BYTES = 1 << 16
 

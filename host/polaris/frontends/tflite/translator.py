@@ -6,20 +6,16 @@ from dataclasses import replace
 from polaris import ir
 from polaris._check import MAX_AXES
 from polaris._errors import InvalidError, NotSupportedError
+from polaris.frontends.limits import MAX_CALLS, MAX_ELEMENTS, MAX_NESTING
 from polaris.frontends.tflite import operators as operators  # Importing them fills the registry.
 from polaris.frontends.tflite.call import Call, Operand, stored_type
 from polaris.frontends.tflite.checks import MOVABLE
 from polaris.frontends.tflite.folding import fold
-from polaris.frontends.tflite.reader import MAX_ELEMENTS
 from polaris.frontends.tflite.registry import require_rule, rule_for
 from polaris.frontends.tflite.subgraph import Operator, Subgraph, Tensor
 from polaris.frontends.tflite.tail import host_operator
 from polaris.frontends.tflite.variables import Variables, resting_value
 from polaris.ir import Graph, Layer, Node
-
-MAX_CALLS = 100_000
-"""Operators translated, with every loop unrolled."""
-_MAX_NESTING = 16
 
 _Values = dict[Tensor, Node]
 
@@ -139,8 +135,8 @@ class Translator:
     def _run_subgraph(self, index: int, inputs: Sequence[Node]) -> list[Node]:
         if not 0 <= index < len(self._subgraphs) or len(inputs) != len(self._subgraphs[index].inputs):
             raise InvalidError(f"the model has no subgraph {index} with {len(inputs)} inputs")
-        if self._nesting == _MAX_NESTING:
-            raise NotSupportedError(f"with subgraphs nested over {_MAX_NESTING} deep")
+        if self._nesting == MAX_NESTING:
+            raise NotSupportedError(f"with subgraphs nested over {MAX_NESTING} deep")
         subgraph = self._subgraphs[index]
         values = dict(zip(subgraph.inputs, inputs, strict=True))
         self._nesting += 1

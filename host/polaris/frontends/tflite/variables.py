@@ -7,7 +7,7 @@ import numpy as np
 
 from polaris import ir
 from polaris._errors import NotSupportedError
-from polaris.frontends.tflite.reader import MAX_ELEMENTS
+from polaris.frontends.limits import MAX_ELEMENTS
 from polaris.frontends.tflite.subgraph import Tensor
 from polaris.ir import Layer, Node, State
 from polaris.ir.layer import current_layer

@@ -206,7 +206,7 @@ def _windows(
     storage_order: int = 0,
     strides: Sequence[int] | None = None,
 ) -> NDArray:
-    """Each window's taps, along a first axis. Those in the padding are `inside`, and any past it `outside`."""
+    """Each window's taps, along a first axis. The padding is `inside`, and anything past it `outside`."""
     dilations, strides = (given or [1] * (x.ndim - 2) for given in (dilations, strides))
     reach = [(taps - 1) * gap + 1 for taps, gap in zip(kernel_shape, dilations, strict=True)]
     pairs = _pads(x.shape[2:], reach, strides, auto_pad, pads)

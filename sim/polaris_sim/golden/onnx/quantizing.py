@@ -122,7 +122,8 @@ def matmul(apply: Apply, *inputs: Any) -> Tensor:
 
 @models(ON_TENSORS, _CONTRIB + "QGemm")
 def gemm(apply: Apply, *inputs: Any, alpha: float = 1.0, **options: Any) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = (*inputs, None, None, None)[:9]
+    a, a_scale, a_zero, b, b_scale, b_zero = inputs[:6]
+    c, scale, zero = (*inputs[6:], None, None, None)[:3]
     a_scale = Tensor(a_scale.array * np.float32(alpha), a_scale.is_constant)
     weights = _real(apply, b, b_scale, b_zero, axis=0 if options.get("transB") else 1)
     real = apply(

@@ -30,9 +30,11 @@ def _recur(
     kind: str, *inputs: Any, read: Callable[[NDArray], NDArray] = np.asarray, **options: Any
 ) -> list[NDArray]:
     """`read` gives what a product sees of its input."""
-    x, w, r, b, lengths, hidden, memory, peepholes = (*inputs, *[None] * 8)[:8]
+    x, w, r = inputs[:3]
+    b, lengths, hidden, memory, peepholes = (*inputs[3:], *[None] * 5)[:5]
     if batch_first := options.get("layout"):
-        x, hidden, memory = (a if a is None else a.swapaxes(0, 1) for a in (x, hidden, memory))
+        x = x.swapaxes(0, 1)
+        hidden, memory = (a if a is None else a.swapaxes(0, 1) for a in (hidden, memory))
     (steps, batch, _), (directions, width, units) = x.shape, r.shape
     hidden, memory = (
         np.zeros((directions, batch, units)) if a is None else a.astype("f8") for a in (hidden, memory)

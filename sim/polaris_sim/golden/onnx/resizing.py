@@ -49,7 +49,7 @@ def resize(
         for axis, *change in changes:
             x = apply("Gather", x, Tensor(_nearest(*change, **options), is_constant=True), axis=axis)
         return x
-    matrices = {axis: _weights(*change, options) for axis, *change in changes}
+    matrices = {axis: _weights(size, new_size, ratio, options) for axis, size, new_size, ratio in changes}
     if x.array.dtype.kind != "f":
         plain = Type(1.0, 0, x.array.dtype)
         return Tensor(_blended_bytes(x.array, matrices, plain, plain))

@@ -31,7 +31,7 @@ def _is_infinite(x: Scalar, detect_negative: int = 1, detect_positive: int = 1) 
 
 
 FORMULAS: dict[str, Callable[..., Scalar]] = {
-    "Abs": abs,
+    "Abs": lambda x: abs(x),
     "BitwiseNot": lambda x: ~x,
     "Ceil": functions.ceil,
     "Celu": lambda x, alpha=1.0: f.where(x > 0, x, functions.expm1(x * (1 / alpha)) * alpha),

@@ -35,7 +35,7 @@ def quantize_by_range(x: Node) -> Quantized:
     """As uint8. Like ONNX Runtime, it gives a tensor of zeros the scale 1.
 
     To round as a division does, without one for each element, the scale's inverse is split into 12 leading
-    bits and the rest. The zero point rides in the spare bits of the first, as a formula has only three inputs.
+    bits and the rest. The zero point rides in the spare bits of the first, since a formula has three inputs.
     """
     axes = range(x.ndim)
     low = ir.reduce(Combine.MINIMUM, [x], axes, np.float32, finish=lambda least: f.minimum(least, 0))

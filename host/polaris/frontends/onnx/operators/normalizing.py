@@ -16,6 +16,7 @@ from polaris.frontends.onnx.values import Computed, Value, quant_of, stored
 from polaris.ir import Combine, Node
 from polaris.ir.expression import formula as f
 from polaris.ir.expression import functions
+from polaris.ir.expression.formula import Scalar
 from polaris.ir.library import normalizations, powers, quantized, reductions
 
 _PROBABILITY = Quant(2.0**-16, -(1 << 15), np.int16)
@@ -118,12 +119,12 @@ def lp_norm(op: Call, x: Value, *, axis: int = -1, p: int = 2) -> Node:
     """Where the norm is zero, so is the result."""
     axes = [axis_of(axis, x.ndim)]
 
-    def inverse(total: f.Scalar) -> f.Scalar:
+    def inverse(total: Scalar) -> Scalar:
         one = f.constant(1, is_float=True)
         return f.where(total == 0, 0.0, functions.divide(one, total) if p == 1 else functions.rsqrt(total))
 
     factors = ir.reduce(
-        Combine.SUM, [x.node], axes, "f4", term=abs if p == 1 else lambda v: v * v, finish=inverse
+        Combine.SUM, [x.node], axes, "f4", term=Scalar.__abs__ if p == 1 else lambda v: v * v, finish=inverse
     )
     return ir.elementwise(operator.mul, [x.node, reductions.kept(factors, x.node, axes)], x.dtype)
 

@@ -28,7 +28,7 @@ _OPERANDS = {
 _PREFIX = "com.microsoft.QLinear"
 
 
-def _real(op: Call, x: Value | None, scale: Value | None, zero: Value | None, axis: int = 1) -> Value:
+def _real(op: Call, x: Value | None, scale: Value | None, zero: Value | None, *, axis: int = 1) -> Value:
     if x is None or scale is None:
         raise InvalidError("it lacks an input, or that input's scale")
     return op.apply("DequantizeLinear", x, _single(op, scale), zero, axis=axis)
@@ -130,7 +130,7 @@ def wrapped(op: Call, *inputs: Value | None, channels_last: int = 0, **attribute
     end = 3 * _OPERANDS[name]
     if not end < len(inputs) <= end + 2:
         raise InvalidError(f"it needs {end + 1} or {end + 2} inputs, not {len(inputs)}")
-    operands = [_real(op, *inputs[start : start + 3]) for start in range(0, end, 3)]
+    operands = [_real(op, inputs[start], inputs[start + 1], inputs[start + 2]) for start in range(0, end, 3)]
     return _stored(op, op.apply(name, *operands, **attributes), inputs[0], *inputs[end:])
 
 
@@ -156,7 +156,9 @@ def softmax(
 def concat(op: Call, scale: Value, zero: Value, *inputs: Value, axis: int) -> Value:
     if not inputs or len(inputs) % 3:
         raise InvalidError("each of its inputs needs a scale and a zero point")
-    parts = [_real(op, *inputs[start : start + 3]) for start in range(0, len(inputs), 3)]
+    parts = [
+        _real(op, inputs[start], inputs[start + 1], inputs[start + 2]) for start in range(0, len(inputs), 3)
+    ]
     return _stored(op, op.apply("Concat", *parts, axis=axis), inputs[0], scale, zero)
 
 

@@ -1,4 +1,4 @@
-"""`QuantizeLinear` and `DequantizeLinear`. `values` tells how a layer between them comes to run in integers."""
+"""`QuantizeLinear` and `DequantizeLinear`. `values` tells how a layer between them runs in integers."""
 
 from collections.abc import Sequence
 

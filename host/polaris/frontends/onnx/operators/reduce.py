@@ -21,7 +21,7 @@ from polaris.ir.library import division, normalizations, plain, quantized, reduc
 _SUMS: dict[str, tuple[Formula, Formula]] = {
     "ReduceSum": (unchanged, unchanged),
     "ReduceSumSquare": (lambda x: x * x, unchanged),
-    "ReduceL1": (abs, unchanged),
+    "ReduceL1": (lambda x: abs(x), unchanged),
     "ReduceL2": (lambda x: f.to_float(x) * f.to_float(x), functions.sqrt),
     "ReduceLogSum": (f.to_float, functions.log),
 }

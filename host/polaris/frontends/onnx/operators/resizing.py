@@ -1,4 +1,4 @@
-"""`Resize`, one axis at a time: each result is a blend of some inputs, with weights that are worked out here."""
+"""`Resize`, one axis at a time: each result is a blend of some inputs, whose weights are worked out here."""
 
 import math
 from collections.abc import Sequence
@@ -157,7 +157,7 @@ def _resized_axes(
 def _blend(
     axis: _Axis, places: NDArray[Any], cubic: float | None, antialias: int, exclude_outside: int
 ) -> _Blend:
-    """A triangle, or Keys's cubic with that coefficient. Against aliasing, it is stretched as the image shrinks."""
+    """A triangle, or Keys's cubic with that coefficient. Against aliasing, it widens as images shrink."""
     stretch = max(1 / axis.scale, 1) if antialias else 1
     radius = math.ceil(stretch * (1 if cubic is None else 2))
     if 2 * radius > _MAX_TAPS:

@@ -118,7 +118,7 @@ class WeightedLayer:
 
 
 def _centred(x: Node, zero: Node) -> tuple[Node, int]:
-    """An operand with the one zero point that the array takes. Others are subtracted, into 16 bits if need be."""
+    """An operand with the one zero point that the array takes. Any others are subtracted from it."""
     if zero.data is not None and (uniform := compact(zero.data, zero.ndim)).size == 1:
         return x, uniform.item()
     if x.data is None or zero.data is None:

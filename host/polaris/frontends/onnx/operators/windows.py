@@ -68,7 +68,7 @@ def window_over(
 
 
 def rounded_up(axis: WindowAxis) -> WindowAxis:
-    """With the padding for a last window that is only partly filled, unless that would start past the image."""
+    """With the padding for a last window that is partly filled, unless that would start past the image."""
     outputs = -(-(axis.before + axis.size + axis.after - axis.reach(1, axis.kernel)) // axis.stride) + 1
     if (outputs - 1) * axis.stride >= axis.before + axis.size:
         outputs -= 1
