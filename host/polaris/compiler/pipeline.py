@@ -13,6 +13,7 @@ from polaris.compiler.image import Image
 from polaris.compiler.passes.conversions import HostConversions, detach_conversions, expand_conversions
 from polaris.compiler.passes.padding import fold_padding
 from polaris.compiler.passes.signs import skip_sign_flips
+from polaris.compiler.passes.slices import slice_parts
 from polaris.compiler.passes.tables import fuse_tables, tabulate
 from polaris.compiler.passes.transposes import sink_transposes
 from polaris.compiler.schedule.layout import lay_out
@@ -31,6 +32,7 @@ __all__ = ["PASSES", "STAGES", "Dump", "RefusedError", "Target", "compile_graph"
 PASSES: Sequence[Callable[[Graph], Graph]] = (
     sink_transposes,
     expand_conversions,
+    slice_parts,
     fold_padding,
     tabulate,
     fuse_tables,

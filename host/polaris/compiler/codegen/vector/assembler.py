@@ -1,5 +1,6 @@
 """Turns expression graphs into the vector engine's steps, and gives each result a register."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -51,6 +52,36 @@ class Routine:
 
 def assemble(results: Mapping[int, Term]) -> Routine:
     """A program that stores each node in its stream."""
+    return _straight(_Formulas(results))
+
+
+class _Formulas(dict[int, Term]):
+    """Equal if their graphs have one structure. An unrolled loop builds each formula anew in every turn."""
+
+    @functools.cached_property
+    def _structure(self) -> tuple[object, ...]:
+        numbers: dict[Term, int] = {}
+        terms: list[object] = []
+
+        def number(term: Term) -> int:
+            if term not in numbers:
+                terms.append(
+                    (type(term), *(number(x) if isinstance(x, Term) else x for x in vars(term).values()))
+                )
+                numbers[term] = len(numbers)
+            return numbers[term]
+
+        return *((stream, number(term)) for stream, term in self.items()), *terms
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Formulas) and self._structure == other._structure
+
+    def __hash__(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return hash(self._structure)
+
+
+@functools.lru_cache(maxsize=256)
+def _straight(results: _Formulas) -> Routine:
     writer = _Writer()
     writer.write(results)
     return Routine(tuple(writer.steps), range(len(writer.steps)), tuple(writer.tables))
