@@ -7,7 +7,7 @@ KERAS_VENV := .venv-keras
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-OLDEST_TESTS := tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
+OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-25f ulx3s-85f
 
 .PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras clean

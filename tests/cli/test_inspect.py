@@ -138,3 +138,8 @@ def test_compile_plans_for_a_board():
     assert (
         "too large" in polaris("compile", large, "--board", "ulx3s-25f", "--dump", "graph", status=2).stderr
     )
+
+
+def test_a_model_too_large_for_the_simulator_is_not_planned():
+    found = inspected(written("m.tflite", identity([1, 4096, 4096, 32])))
+    assert not found["supported"] and "1,073,741,824 bytes" in found["refusal"]

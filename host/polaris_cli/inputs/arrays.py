@@ -46,9 +46,10 @@ class StoredArray(NamedTuple):
 
     def stack_for(self, info: TensorInfo) -> Stack:
         shapes = [info.shape, info.shape[1:]] if info.shape[:1] == (1,) else [info.shape]
+        rows = [*shapes, (None, *info.shape[1:])] if info.free_batch else shapes
         if any(fits(self.shape, shape) for shape in shapes):
             stack = Stack(self.path, None, lambda: iter([self.whole()]))
-        elif math.prod(self.shape) and any(fits(self.shape[1:], shape) for shape in shapes):
+        elif math.prod(self.shape) and any(fits(self.shape[1:], shape) for shape in rows):
             stack = Stack(self.path, self.shape[0], self.rows)
         else:
             raise InvalidError(

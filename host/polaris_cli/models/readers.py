@@ -66,7 +66,7 @@ class Classifier:
     def _scores(self, outputs: Outputs) -> NDArray[np.float64]:
         scores = (self._quant.dequantize(outputs[0]) if self._quant else outputs[0]).ravel()
         if self.has_scores and scores.size != self.classes:
-            raise InputError(f"at first {self.description}, and for a later sample {scores.size:,}")
+            raise InputError(f"{self.description}, but a sample of another shape gives {scores.size:,}")
         return scores.astype(np.float64)
 
     def _checked(self, data: bytes) -> Labels:

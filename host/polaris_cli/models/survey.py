@@ -22,6 +22,8 @@ from polaris_cli.models import structure
 TRIAL_SIZE = 32
 """What free axes are tried at, to learn whether the operators are supported. Most strides divide it."""
 
+_MEMORY_BYTES = 256 << 20
+"""What `sim:` has, which is more than any board. A model that needs more is not planned in full."""
 _LARGE_FLOAT_MACS = 1_000_000
 _INT8_EFFICIENCY = 0.75
 """The limit over the cycles, for the middle one of the benchmark's networks on `m64`."""
@@ -71,7 +73,7 @@ def survey(model: Source | Executable, source: Source, config: Config) -> Survey
     compiled, refused = None, dict[int, str]()
     try:
         ready = model if isinstance(model, Executable) and model.config == config else None
-        compiled = ready or polaris.compile(source, config, shapes=trial or None)
+        compiled = ready or polaris.compile(source, config, shapes=trial or None, memory_bytes=_MEMORY_BYTES)
         found.executable = None if trial else compiled
     except UnsupportedError as error:
         found.supported, found.refusal, refused = False, str(error), error.operators
@@ -109,7 +111,7 @@ def _part_before(
     made = {x.index for op in operators if op.index not in blocked for x in op.outputs}
     cut = sorted(made & {x.index for op in operators if op.index in blocked for x in op.inputs})
     with suppress(PolarisError):
-        return polaris.compile(source, config, outputs=cut, shapes=shapes or None)
+        return polaris.compile(source, config, outputs=cut, shapes=shapes or None, memory_bytes=_MEMORY_BYTES)
     return None
 
 

@@ -32,7 +32,7 @@ class Call:
     """One use of an operator."""
 
     operator: Operator
-    dtypes: Sequence[np.dtype[Any] | None]
+    dtypes: Sequence[np.dtype | None]
     """Of its outputs, where ONNX's own inference tells."""
     readers: Collection[str]
     """The names of the operators that read its outputs."""
@@ -45,7 +45,7 @@ class Call:
         return self.operator.name
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype:
         """Of its first output."""
         if not self.dtypes or self.dtypes[0] is None:
             raise InvalidError("the type of its result is not given")

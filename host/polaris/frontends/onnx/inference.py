@@ -1,7 +1,7 @@
 """Checks operators against ONNX's own definitions, which also give the types of their results."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -19,7 +19,7 @@ _MAX_TELLING_SIZE = 256
 class Declared(NamedTuple):
     """What is known of a tensor without translating its operator."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     """`V0` if it is not known, or is not a tensor's."""
     axes: tuple[int | str | None, ...] | None
     """For each, its size, or else any name that it has. None if even their number is not known."""

@@ -36,14 +36,14 @@ HELD_AS = {"int64": "i4", "uint16": "i4", "int4": "i1", "uint4": "u1"}
 """Types that the device lacks. All but the first only go from a quantizer to a dequantizer."""
 
 
-def held_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def held_type(dtype: np.dtype) -> np.dtype:
     held = np.dtype(HELD_AS.get(dtype.name, dtype))
     if held not in DTYPES:
         raise NotSupportedError(f"on {type_name(dtype)}")
     return held
 
 
-def type_name(dtype: np.dtype[Any]) -> str:
+def type_name(dtype: np.dtype) -> str:
     return {"O": "strings", "U": "strings"}.get(dtype.kind, "a sequence" if dtype == "V0" else dtype.name)
 
 
