@@ -57,10 +57,34 @@ def test_each_call_agrees(m64, name, dtype, seed):
     check(m64, *sequence(d, 12 if name == "SVDF" else 4))
 
 
+def assert_near(got, expected):
+    """A value that falls between two codes may be quantized either way, which moves a result by a code."""
+    for ours, theirs in zip(got, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=2 / 127 * np.abs(theirs).max())
+    assert np.median(np.abs(got[0] - expected[0])) < 1e-5  # That is rare.
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 30))])
+@pytest.mark.parametrize("name", ["SVDF", LSTM])
+def test_int8_weights_in_a_float_layer(m64, name, seed):
+    CASES[name, "float32"](d := Draw(name, "float32", seed), hybrid=True)
+    check(m64, *sequence(d, 3), assert_near)
+
+
 @pytest.mark.parametrize("name", ["SVDF", LSTM, "ASSIGN_VARIABLE"])
 def test_integers_need_no_float_lanes(m16, name):
     CASES[name, "int8"](d := Draw(name, "int8", 200))
     check(m16, *sequence(d, 3))
+
+
+def test_a_check_allows_for_codes_that_feed_back():
+    def allowed(hybrid):
+        CASES[LSTM, "float32"](d := Draw(LSTM, "float32", 1), hybrid=hybrid)
+        model, (x,), (y,) = sequence(d, 1)
+        ((_, _, tolerance),) = Golden(tflite.read(model)).expect([x], [y])
+        return tolerance / np.abs(y).max()
+
+    assert (allowed(False), allowed(True)) == pytest.approx((1e-4, 2 / 127), rel=0.01)
 
 
 def added(d, a, b):

@@ -53,7 +53,7 @@ def svdf(d, hybrid=False):
         d.judge = by_litert
 
 
-@case("UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=("int8", "float32"))
+@case("UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=("int8", "int16", "float32"))
 def lstm(d, hybrid=False):
     batch, steps, depth, units, time_major = d.int(1, 3), d.int(1, 5), d.int(1, 20), d.int(3, 13), d.flag()
     is_float = d.dtype.kind == "f"
@@ -77,8 +77,9 @@ def lstm(d, hybrid=False):
 
     gain = 1 if is_float else 2 ** d.random.uniform(0, 4)  # The larger ones saturate the gates.
     weights = gates(lambda _: matrix(d, [units, depth], 0.4 * gain * depth**-0.5, weight_type))
-    recurrent_shape = [units] if diagonal else [units, width]
-    recurrent = gates(lambda _: matrix(d, recurrent_shape, 0.6 * gain * width**-0.5, weight_type))
+    recurrent = gates(lambda _: matrix(d, [units, width], 0.6 * gain * width**-0.5, weight_type))
+    if diagonal:
+        recurrent = gates(lambda _: floats(d, [units], 0.5))
     peepholes = gates(lambda _: matrix(d, [units], 0.3, weight_type), 3) if peeps else [None] * 3
     projection = [None, None]
     if projects:

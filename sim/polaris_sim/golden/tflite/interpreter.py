@@ -12,6 +12,8 @@ from polaris_sim.golden.tflite.registry import model_of
 
 _FLOAT_TOLERANCE = 1e-4
 """Of a tensor's largest finite value. Sums in float32 depend on their order."""
+_REQUANTIZING_TOLERANCE = 2 / 127
+"""Likewise for a loop that quantizes its own floats, whose last bit may decide a code that feeds back."""
 
 _Values = dict[Tensor, NDArray]
 
@@ -50,10 +52,17 @@ class Interpreter:
                 values[tensor] = given.get(tensor, result)
                 if tensor in given:
                     largest = np.abs(result[np.isfinite(result)]).max(initial=0) if _is_float(result) else 0
-                    yield str(op), result, _FLOAT_TOLERANCE * float(largest)
+                    share = _REQUANTIZING_TOLERANCE if self._requantizes(op) else _FLOAT_TOLERANCE
+                    yield str(op), result, share * float(largest)
 
     def run_subgraph(self, index: int, inputs: Sequence[NDArray]) -> list[NDArray]:
         return self._run(self._subgraphs[index], inputs)
+
+    def _requantizes(self, op: Operator) -> bool:
+        if op.name == "WHILE":
+            body = self._subgraphs[op.options["body_subgraph_index"]]
+            return any(_is_hybrid(inner) or self._requantizes(inner) for inner in body.operators)
+        return op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM" and _is_hybrid(op)
 
     def _run(self, subgraph: Any, inputs: Sequence[NDArray]) -> list[NDArray]:
         values = dict(zip(subgraph.inputs, inputs, strict=True))
@@ -90,6 +99,10 @@ class Interpreter:
                 varying.update(op.outputs)
         varying.update(self._main.outputs)
         return [x for op in self._main.operators for x in op.outputs if x in varying and x.dtype.kind != "V"]
+
+
+def _is_hybrid(op: Operator) -> bool:
+    return {"float32", "int8"} <= {x.type_name for x in op.inputs if x}
 
 
 def _is_float(x: NDArray) -> bool:
