@@ -1,5 +1,7 @@
 """The quantized formulas in Python's own integers, which have no bounds. Only the stored result saturates."""
 
+import functools
+
 import numpy as np
 
 from polaris_sim import golden
@@ -13,7 +15,7 @@ def centred(x, quant):
     return np.asarray(whole(x) - quant.zero_point, object)
 
 
-@np.vectorize(otypes=[object])
+@functools.partial(np.vectorize, otypes=[object])
 def scale_by(x, multiplier, exponent):
     x, multiplier, exponent = int(x), int(multiplier), int(exponent)
     product = (x * 2 ** max(exponent, 0) * multiplier + 2**30) // 2**31

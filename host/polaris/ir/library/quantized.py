@@ -24,6 +24,9 @@ from polaris.ir.requantization import quantize_multiplier, quantize_multipliers
 
 _Binary = Callable[[Scalar, Scalar], Scalar]
 
+_LEAST_SAVED_STEPS = 2048
+"""For one lane. Fewer would not pay for another command, with the loads of its program and table."""
+
 
 def binary(
     name: str, a: Node, b: Node, quants: Sequence[Quant], clamp: Clamp = None, *, wrap: bool = False
@@ -38,7 +41,7 @@ def binary(
     elif name != "multiply":
         formula = _choice({"minimum": f.minimum, "maximum": f.maximum}[name], lhs, rhs, target, wrap)
     elif wrap or _reach(lhs) * _reach(rhs) < WORD_BOUND:
-        formula = _product(lhs, rhs, target, wrap)
+        return _product(a, b, quants, clamp, wrap)
     else:
         ratio = quantize_multiplier(lhs.scale * rhs.scale / target.scale)
         return _rescaled(_wide_product(a, b, lhs, rhs), ratio, target, clamp)
@@ -61,7 +64,9 @@ def compare(
 
     def formula(*values: Scalar) -> Scalar:
         pairs = zip(values, sides, strict=True)
-        return relation(*(_widened(q, x.dtype, offset, left_shift, *by) for q, (x, offset, *by) in pairs))
+        return relation(
+            *(in_common_unit(q, x.dtype, offset, left_shift, *by) for q, (x, offset, *by) in pairs)
+        )
 
     def unbounded(x: Node, offset: int, multiplier: int, shift: int) -> Wide:
         total, bits = rescaling.scaled_exactly(_centred(x, -offset), multiplier, left_shift, -shift)
@@ -110,16 +115,31 @@ def _sum(combine: _Binary, lhs: Quant, rhs: Quant, target: Quant, wrap: bool) ->
     bound = (max(_reach(lhs), _reach(rhs)) << headroom_bits) + 2
 
     def side(q: Scalar, quant: Quant) -> Scalar:
-        return _widened(
+        return in_common_unit(
             q, quant.dtype, -quant.zero_point, headroom_bits, *quantize_multiplier(quant.scale / common)
         )
 
     return lambda a, b: _stored(combine(side(a, lhs), side(b, rhs)), bound, ratio, target, wrap)
 
 
-def _product(lhs: Quant, rhs: Quant, target: Quant, wrap: bool) -> _Binary:
+def _product(a: Node, b: Node, quants: Sequence[Quant], clamp: Clamp, wrap: bool) -> Node:
+    lhs, rhs, target = quants
     ratio, bound = quantize_multiplier(lhs.scale * rhs.scale / target.scale), _reach(lhs) * _reach(rhs)
-    return lambda a, b: _stored((a - lhs.zero_point) * (b - rhs.zero_point), bound, ratio, target, wrap)
+    size = math.prod(np.broadcast_shapes(a.shape, b.shape))
+
+    def centred_early(x: Node, zero: int) -> tuple[Node, int]:
+        """A byte that is used many times has its zero point taken off once, which saves a step for each."""
+        if not zero or x.dtype.itemsize > 1 or size - x.size < _LEAST_SAVED_STEPS:
+            return x, zero
+        if x.data is not None:
+            return ir.constant(x.data.astype(np.int16) - zero, np.int16), 0
+        return ir.elementwise(lambda q: q - zero, [x], np.int16), 0
+
+    def formula(first: Scalar, second: Scalar) -> Scalar:
+        return _stored((first - a_zero) * (second - b_zero), bound, ratio, target, wrap)
+
+    (a, a_zero), (b, b_zero) = centred_early(a, lhs.zero_point), centred_early(b, rhs.zero_point)
+    return ir.elementwise(formula, [a, b], target.dtype, saturate=True, clamp=clamp)
 
 
 def _wide_product(a: Node, b: Node, lhs: Quant, rhs: Quant) -> Wide:
@@ -138,7 +158,9 @@ def _choice(choose: _Binary, lhs: Quant, rhs: Quant, target: Quant, wrap: bool) 
     return lambda a, b: choose(_in_type(a, lhs, target, wrap), _in_type(b, rhs, target, wrap))
 
 
-def _widened(q: Scalar, dtype: np.dtype, offset: int, left_shift: int, multiplier: int, shift: int) -> Scalar:
+def in_common_unit(
+    q: Scalar, dtype: np.dtype, offset: int, left_shift: int, multiplier: int, shift: int
+) -> Scalar:
     """An operand of a sum or comparison in their common unit. For a byte, that is one look-up."""
     if dtype.itemsize > 1:
         return f.scale_by((q + offset) << left_shift, multiplier, shift)

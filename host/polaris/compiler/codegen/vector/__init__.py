@@ -6,8 +6,9 @@ Every kernel takes views in device memory or the scratchpad, with any strides.
 from polaris.compiler.codegen.vector.maps import copy, elementwise, look_up_formula
 from polaris.compiler.codegen.vector.pooling import average_pool, max_pool
 from polaris.compiler.codegen.vector.products import float_convolve, float_matmul
-from polaris.compiler.codegen.vector.reductions import MAXIMUM, MINIMUM, PRODUCT, SUM, reduce
+from polaris.compiler.codegen.vector.reductions import reduce
 from polaris.compiler.codegen.vector.softmaxes import quantized_softmax, softmax
+from polaris.compiler.codegen.vector.task import MAXIMUM, MINIMUM, PRODUCT, SUM
 
 __all__ = [
     "MAXIMUM",

@@ -8,8 +8,9 @@ import numpy as np
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector.maps import Clamp
-from polaris.compiler.codegen.vector.reductions import MAXIMUM, SUM, reduce
+from polaris.compiler.codegen.vector.reductions import reduce
 from polaris.compiler.codegen.vector.staging import scratch
+from polaris.compiler.codegen.vector.task import MAXIMUM, SUM
 from polaris.compiler.codegen.vector.windows import Region, regions
 from polaris.compiler.view import View
 from polaris.ir.expression import formula as f

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector.maps import copy, elementwise
-from polaris.compiler.codegen.vector.reductions import SUM, reduce
-from polaris.compiler.codegen.vector.task import Formula, unchanged
+from polaris.compiler.codegen.vector.reductions import reduce
+from polaris.compiler.codegen.vector.task import SUM, Formula, unchanged
 from polaris.compiler.codegen.vector.windows import regions
 from polaris.compiler.view import View
 from polaris.ir.window import Window

@@ -1,9 +1,9 @@
 """Reductions over any axes."""
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,12 @@ from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector import tiler
 from polaris.compiler.codegen.vector.loop_nest import COMMAND_CYCLES
 from polaris.compiler.codegen.vector.maps import Clamp, limited
+from polaris.compiler.codegen.vector.partials import Partials, choices
 from polaris.compiler.codegen.vector.staging import scratch
 from polaris.compiler.codegen.vector.task import Formula, Operands, Reduction, Task, unchanged
 from polaris.compiler.view import View
-from polaris.ir.expression import formula as f
 from polaris.isa import Config
 from polaris.isa.vector import STRIP_BEATS, sweep_cycles
-
-_WORD = np.iinfo(np.int32)
-
-SUM = Reduction(operator.add, 0, 0.0)
-PRODUCT = Reduction(operator.mul, 1, 1.0)
-MAXIMUM = Reduction(f.maximum, _WORD.min, -math.inf)
-MINIMUM = Reduction(f.minimum, _WORD.max, math.inf)
 
 
 def reduce(
@@ -71,32 +64,40 @@ def _reduce(program: Program, task: Task, operands: Operands) -> None:
     """
     inputs, outputs, start, tap_axes = operands
     kept = operands.kept
-    axis, width, across = _spread(program.config, task, operands)
-    if width == 1:
+    spread = _spread(program.config, task, operands)
+    if spread is None:
         tiler.run(program, task, operands)
         return
 
+    axis, width, across, stored = spread
     factors, extras = task.split(inputs)
     kept_shape, (rounds, left) = outputs[0].shape[:kept], divmod(outputs[0].shape[axis], width)
     shape = (*kept_shape, width + left) if across else (width + left, *kept_shape)
-    with scratch(program, shape, task.term_dtype(inputs)) as partials:
-        partials = partials if across else partials.transpose((*range(1, kept + 1), 0))
+    with scratch(program, (stored.count, *shape), stored.dtype) as block:
+        arrays = [
+            block[at] if across else block[at].transpose((*range(1, kept + 1), 0))
+            for at in range(stored.count)
+        ]
         for first, count, taps, column in ((0, width, rounds, 0), (rounds * width, left, 1, width)):
             parts = [_interleaved(view, kept, axis, first, count, taps) for view in factors]
-            columns = partials[(*[slice(None)] * kept, slice(column, column + count))]
-            target = replace(columns, shape=parts[0].shape, strides=columns.strides + (0,) * tap_axes)
-            tiler.run(program, Task(task.term, task.reduction), Operands(parts, [target], None, tap_axes))
+            columns = [array[(*[slice(None)] * kept, slice(column, column + count))] for array in arrays]
+            targets = [replace(x, shape=parts[0].shape, strides=x.strides + (0,) * tap_axes) for x in columns]
+            tiler.run(
+                program,
+                Task(task.term, task.reduction, stored.split),
+                Operands(parts, targets, None, tap_axes),
+            )
 
         def beside_partials(view: View) -> View:
-            return replace(view, shape=partials.shape, strides=(*view.strides[:kept], 0))
+            return replace(view, shape=arrays[0].shape, strides=(*view.strides[:kept], 0))
 
         fold = Operands(
-            [partials, *map(beside_partials, extras)],
+            [*arrays, *map(beside_partials, extras)],
             [*map(beside_partials, outputs)],
             start and beside_partials(start),
             1,
         )
-        _reduce(program, replace(task, term=unchanged), tiler.arranged(fold))
+        _reduce(program, replace(task, term=stored.join), tiler.arranged(fold))
 
 
 def _interleaved(view: View, kept: int, axis: int, first: int, count: int, taps: int) -> View:
@@ -108,36 +109,50 @@ def _interleaved(view: View, kept: int, axis: int, first: int, count: int, taps:
     return View(view.space, view.address + first * stride, tuple(shape), tuple(strides), view.dtype)
 
 
-def _spread(config: Config, task: Task, operands: Operands) -> tuple[int, int, bool]:
+class _Spread(NamedTuple):
     """A reduced axis, how many partial results to spread it over, and whether those lie across the lanes."""
+
+    axis: int
+    width: int
+    across: bool
+    stored: Partials
+
+
+def _spread(config: Config, task: Task, operands: Operands) -> _Spread | None:
+    """The quickest way, by an estimate. None is for no partial results."""
     inputs, shape, kept = task.split(operands.inputs)[0], operands.shape, operands.kept
     results, terms = math.prod(shape[:kept]), math.prod(shape[kept:])
     floating = task.term_dtype(operands.inputs) == np.float32
     most_lanes = max(config.float_lanes if floating else config.vector_lanes, 1)
+    other_streams = len(operands.read) - len(inputs) + len(operands.outputs)
 
     def lanes(axis: int) -> int:
         if any(view.strides[axis] not in (0, view.dtype.itemsize) for view in inputs):
             return 1
         return min(most_lanes, shape[axis], *(config.bus_bytes // view.dtype.itemsize for view in inputs))
 
-    word_lanes = min(most_lanes, config.bus_bytes // 4)
     kept_lanes = lanes(kept - 1) if kept else 1
     sweep, turn = sweep_cycles(floating), sweep_cycles(floating, accumulates=True)
 
-    def cycles(count: int, taps: int, lanes: int) -> float:
-        return COMMAND_CYCLES + taps * max(count / lanes, turn) + 2 * max(count / lanes, sweep)
+    def cycles(count: int, taps: int, lanes: int, tap_steps: int = 1, stores: int = 1) -> float:
+        tap = max(count / lanes, turn) if tap_steps == 1 else tap_steps * max(count / lanes, sweep)
+        return COMMAND_CYCLES + taps * tap + (1 + stores) * max(count / lanes, sweep)
 
-    options = [(cycles(results, terms, kept_lanes), (kept, 1, False))]
-    for axis in range(kept, len(shape)):
-        across = lanes(axis) > kept_lanes
-        spread_lanes = min(lanes(axis) if across else kept_lanes, word_lanes)
-        for width in (1 << bits for bits in range(1, (2 * STRIP_BEATS * word_lanes).bit_length())):
-            if 2 * width <= shape[axis]:
-                left = shape[axis] % width
-                total = cycles(
-                    results * width, terms // width, min(spread_lanes, width) if across else spread_lanes
-                )
-                total += cycles(results * left, terms // shape[axis], spread_lanes) if left else 0
-                total += cycles(results, width + left, 1 if across else spread_lanes)
-                options.append((total, (axis, width, across)))
-    return min(options)[1]
+    def estimate(spread: _Spread | None) -> float:
+        if spread is None:
+            return cycles(results, terms, kept_lanes)
+        axis, width, across, stored = spread
+        used = min(lanes(axis) if across else kept_lanes, config.bus_bytes // stored.dtype.itemsize)
+        left = shape[axis] % width
+        total = cycles(results * width, terms // width, min(used, width) if across else used, 1, stored.count)
+        total += cycles(results * left, terms // shape[axis], used, 1, stored.count) if left else 0
+        return total + cycles(results, width + left, 1 if across else used, stored.join_steps)
+
+    options = [
+        _Spread(axis, width, lanes(axis) > kept_lanes, stored)
+        for axis in range(kept, len(shape))
+        for width in (1 << bits for bits in range(1, (2 * STRIP_BEATS * most_lanes).bit_length()))
+        if 2 * width <= shape[axis]
+        for stored in choices(task, operands.inputs, terms // width, other_streams)
+    ]
+    return min([None, *options], key=estimate)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.vector.maps import elementwise
-from polaris.compiler.codegen.vector.reductions import MAXIMUM, SUM, reduce
+from polaris.compiler.codegen.vector.reductions import reduce
 from polaris.compiler.codegen.vector.staging import scratch
-from polaris.compiler.codegen.vector.task import Reduction
+from polaris.compiler.codegen.vector.task import MAXIMUM, SUM, Reduction
 from polaris.compiler.view import View
 from polaris.ir.expression import formula as f
 from polaris.ir.expression import functions
@@ -27,7 +27,7 @@ _DISTANCE_INTEGER_BITS = 5
 _SUM_INTEGER_BITS = 12
 
 _BLOCK_BYTES = 128 << 10
-"""Rows are taken in blocks whose exponentials are about this large, so that they take little memory."""
+"""Rows are taken in blocks whose working copies are about this large, so that they take little memory."""
 
 _FEW_RESULTS = 16
 """So many fit in the cycles that the engine would idle for after each step on a single one."""
@@ -55,24 +55,28 @@ def quantized_softmax(program: Program, x: View, out: View, *, scale: float) -> 
 
     The results span the whole range of `out`, which has 8 or 16 bits.
     """
-    emit = _few_results if x.size <= _FEW_RESULTS else _many_results
+    emit, between = (_few_results, np.int32) if x.size <= _FEW_RESULTS else (_many_results, np.uint8)
     table = _exponentials(scale)
-    for block in _blocks(program, x, out, np.int32):
+    for block in _blocks(program, x, out, between):
         emit(program, table, *block)
 
 
 def _many_results(
-    program: Program, table: NDArray[Any], x: View, out: View, exponentials: View, words: list[View]
+    program: Program, table: NDArray[Any], x: View, out: View, distances: View, words: list[View]
 ) -> None:
+    """Only bytes are stored for each element, so that every lane works. Exponentials are looked up twice."""
+
+    def result(distance: Scalar, reciprocal: Scalar, unit: Scalar) -> Scalar:
+        return _quotient(f.look_up(table, distance), reciprocal, unit, out)
+
     peaks, reciprocals, units = words
     axes = (len(x.shape) - 1,)
     total = SUM if x.shape[-1] < 1 << _SUM_INTEGER_BITS else _CAPPED_SUM
     reduce(program, MAXIMUM, [x], peaks, axes=axes)
-    elementwise(program, lambda q, peak: f.look_up(table, peak - q), [x, _column(peaks)], exponentials)
-    inverse = functools.partial(_inverse, out=out)
-    reduce(program, total, [exponentials], [reciprocals, units], axes=axes, term=_term, finish=inverse)
-    factors = [exponentials, _column(reciprocals), _column(units)]
-    elementwise(program, functools.partial(_quotient, out=out), factors, out, saturate=True)
+    elementwise(program, lambda q, peak: peak - q, [x, _column(peaks)], distances)
+    options = {"term": lambda d: _term(f.look_up(table, d)), "finish": functools.partial(_inverse, out=out)}
+    reduce(program, total, [distances], [reciprocals, units], axes=axes, **options)
+    elementwise(program, result, [distances, _column(reciprocals), _column(units)], out, saturate=True)
 
 
 def _few_results(
@@ -137,22 +141,22 @@ def _inverse(total: Scalar, out: View) -> tuple[Scalar, Scalar]:
 def _blocks(
     program: Program, x: View, out: View, dtype: type
 ) -> Iterator[tuple[View, View, View, list[View]]]:
-    """Whole rows of `x` and `out`, with room for their exponentials and three words a row."""
+    """Whole rows of `x` and `out`, with room for a `dtype` for each element, and three words a row."""
     if x.size == 0:
         return
     *shape, length = x.shape
-    most_rows = max(_BLOCK_BYTES // (4 * (length + 3)), 1)
+    most_rows = max(_BLOCK_BYTES // (np.dtype(dtype).itemsize * length + 3 * 4), 1)
     steps = [
         min(max(most_rows // math.prod(shape[axis + 1 :]), 1), count) for axis, count in enumerate(shape)
     ]
     with (
-        scratch(program, (*steps, length), dtype) as exponentials,
-        scratch(program, (3, *steps), dtype) as words,
+        scratch(program, (*steps, length), dtype) as between,
+        scratch(program, (3, *steps), np.float32 if x.dtype.kind == "f" else np.int32) as words,
     ):
         for starts in itertools.product(*map(range, [0] * len(shape), shape, steps)):
             block = tuple(slice(start, start + step) for start, step in zip(starts, steps, strict=True))
             used = tuple(map(slice, x[block].shape[:-1]))
-            yield x[block], out[block], exponentials[used], [words[at][used] for at in range(3)]
+            yield x[block], out[block], between[used], [words[at][used] for at in range(3)]
 
 
 def _column(view: View) -> View:

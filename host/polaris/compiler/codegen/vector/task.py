@@ -1,6 +1,8 @@
 """A formula, or a reduction of one, as commands on arrays that are all in the scratchpad."""
 
 import functools
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -30,6 +32,14 @@ class Reduction(NamedTuple):
     combine: Callable[[Scalar, Scalar], Scalar]
     integer_identity: int
     float_identity: float
+
+
+_WORD = np.iinfo(np.int32)
+
+SUM = Reduction(operator.add, 0, 0.0)
+PRODUCT = Reduction(operator.mul, 1, 1.0)
+MAXIMUM = Reduction(f.maximum, _WORD.min, -math.inf)
+MINIMUM = Reduction(f.minimum, _WORD.max, math.inf)
 
 
 def unchanged(x: Scalar) -> Scalar:

@@ -107,7 +107,8 @@ def squared_difference(op: Call) -> Node:
     bits, common = 7 if a.dtype == np.int8 else 0, 2 * max(a.quant.scale, b.quant.scale)
 
     def side(code: Scalar, quant: Quant) -> Scalar:
-        return f.scale((code - quant.zero_point) << bits, quant.scale / common)
+        ratio = quantize_multiplier(quant.scale / common)
+        return quantized.in_common_unit(code, quant.dtype, -quant.zero_point, bits, *ratio)
 
     def formula(left: Scalar, right: Scalar) -> Scalar:
         squares = square(side(left, a.quant) - side(right, b.quant))
@@ -182,4 +183,5 @@ def compare(op: Call) -> Node:
         offsets=(-a.quant.zero_point, -b.quant.zero_point),
         multipliers=multipliers,
         shifts=shifts,
+        wrap=True,
     )
