@@ -48,6 +48,21 @@ def test_reduce(each_ctx, rng):
     assert_exact(rig.run(out), exact.astype(np.int32))
 
 
+@pytest.mark.parametrize("length", [64, 516, 1028])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+@pytest.mark.parametrize("name", ["sum", "max"])
+def test_rows_of_narrow_integers_use_every_lane(m64, name, dtype, length):
+    """The lengths are those at which the sum of a lane's bytes passes int16."""
+    x = tame(np.random.default_rng(0), (16, length), dtype)
+    x[0], x[1] = np.iinfo(dtype).min, np.iinfo(dtype).max
+    rig, reduction = Rig(m64), {"sum": vector.SUM, "max": vector.MAXIMUM}[name]
+    out = rig.place(np.zeros(len(x), np.int32), on_chip=True)
+    vector.reduce(rig.program, reduction, [rig.place(x, on_chip=True)], out, axes=(1,))
+    first, *_ = (command for _, command in rig.program.jobs[0].commands if isinstance(command, Vector))
+    assert first.lanes == m64.config.vector_lanes
+    assert_exact(rig.run(out), getattr(np, name)(x, 1).astype(np.int32))
+
+
 @given(rng=rngs)
 def test_copy(each_ctx, rng):
     rig, shape, dtype = Crowded(each_ctx, rng), random_shape(rng, 2000), pick(rng, INTEGERS)

@@ -152,6 +152,8 @@ def _as_image(program: Program, x: View) -> View:
 def _as_weights(program: Program, w: Operand, depthwise: bool) -> Operand:
     if not isinstance(w, View):
         return w
+    if w.on_chip and not depthwise and w.strides[3] == 1 < w.shape[3]:  # Turning them would take one lane.
+        w = _repacked(program, w)
     if not w.on_chip and w.shape[0] == 1:
         w = replace(w, strides=(0 if w.strides[3] == 1 else 1, *w.strides[1:]))
     if not w.on_chip and (w.strides[0] == 1 or (not depthwise and 1 in (w.strides[3], w.shape[3]))):
