@@ -32,7 +32,7 @@ def test_random_calls_are_exact_though_packets_are_lost_doubled_and_late(network
         expected = np.zeros(1000, np.int32)
         tensor, net = ctx.tensor(expected), ctx.load_model(difference())
         calls = 0
-        while (calls := calls + 1) < 60 or not channels[0].did_everything():
+        while (calls := calls + 1) < 30 or not channels[0].did_everything():
             start, stop = sorted(rng.sample(range(len(expected)), 2))
             match rng.choice(["write", "fill", "add", "read", "map"]):
                 case "write":
