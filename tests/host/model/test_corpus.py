@@ -22,6 +22,7 @@ QUICK = {
     "seanet_leaky_relu3_16x8": "16x8 without weights",
     "mnist_lstm_int8": "an LSTM",
     "keras_gru_float": "WHILE",
+    "keras_lstm_default": "a hybrid layer on constants, in a loop's first turn",
     "svdf_int8": "state",
     "onnx_mobile_qdq_per_channel": "ONNX's QDQ form",
     "onnx_cnn_qoperator": "its QOperator form",

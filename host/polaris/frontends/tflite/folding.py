@@ -26,11 +26,16 @@ def fold(values: Sequence[Node]) -> Sequence[Node]:
     """The same values, as constants where that is possible."""
     if all(value.data is not None for value in values):
         return values
-    return Graph.of([], values).rewrite(_folded).outputs
+
+    def rule(node: Node, original: Node) -> Node:
+        # What stays is built anew if its inputs are, since a graph runs nodes in the order of their building.
+        return _folded(node if node is original else Node.of(node.operator, *node.inputs))
+
+    return Graph.of([], values).rewrite(rule).outputs
 
 
 @np.errstate(all="ignore")
-def _folded(node: Node, _: Node) -> Node:
+def _folded(node: Node) -> Node:
     arrays = [x.data for x in node.inputs if x.data is not None]
     if len(arrays) < len(node.inputs) or max(x.size for x in (node, *node.inputs)) > _MAX_ELEMENTS:
         return node
