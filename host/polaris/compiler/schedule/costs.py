@@ -20,7 +20,8 @@ TRAFFIC_WEIGHT = 0.5
 hides fully, and it takes the memory from the rest of the system."""
 
 _STEPS_PER_TERM = 0.45
-"""A step of the vector engine covers up to three terms of an expression. This is the library's average."""
+"""A step of the vector engine covers up to three terms of an expression. This errs high, which gave quicker
+schedules than exact counts: vector work that does not hide also breaks the array's stride."""
 _SOFTMAX_STEPS = 12
 _HALO_SHARE = 1.15
 """How much of an image in device memory a window reads, since its tiles overlap."""

@@ -21,14 +21,15 @@ from polaris.compiler.target import Target
 
 _PATHS = 4
 """Kept at each boundary. More found nothing better on the benchmark's models."""
-_MAX_CASCADE = 24
+_MAX_CASCADE = 30
 """Steps. Each layer among them needs an entry of the core's trace, of which the smallest core has 32."""
 _BANDS = (2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
 """The numbers of bands that are tried."""
 
-_MAX_HIDING_CASCADE, _MAX_HIDING_BANDS = 8, 10
-"""Steps and bands, where everything fits on the chip and a cascade can only hide vector work."""
-_WORTH_HIDING_CYCLES = 600
+_MAX_HIDING_BANDS = 10
+"""Where everything fits on the chip, a cascade can only hide vector work, and a few bands do that."""
+_WORTH_HIDING_CYCLES, _WORTH_HIDING_SHARE = 600, 0.5
+"""The least vector work for which such a cascade is tried: in all, and against the array's work in it."""
 
 _STAGING_SHARE = 0.2
 """This much of the scratchpad stays free in one piece, for a kernel that works on tiles of its operands."""
@@ -79,6 +80,7 @@ class _Search:
                 self._last[place.buffer] = at
         self._staging_bytes = int(_STAGING_SHARE * target.config.scratchpad_bytes)
         self._crowded_before = list(itertools.accumulate(self._crowded_steps(), initial=0))
+        self._array_before, self._vector_before = map(self._cycles_before, (True, False))
         self._bandings: dict[tuple[int, Direction], Banding | None] = {}
         self._paths = [[_Path(0, {})]]
 
@@ -90,6 +92,12 @@ class _Search:
             stages.append(path.stage)
             path = path.before
         return stages[::-1]
+
+    def _cycles_before(self, on_array: bool) -> list[float]:
+        """For each boundary, the work of the array so far, or that of the vector engine."""
+        pairs = zip(self._steps, self._works, strict=True)
+        cycles = (work.cycles if step.on_array == on_array else 0 for step, work in pairs)
+        return list(itertools.accumulate(cycles, initial=0.0))
 
     def _crowded_steps(self) -> Iterator[bool]:
         """For each step, whether the buffers that live through it are more than the scratchpad can keep."""
@@ -156,11 +164,13 @@ class _Search:
 
     def _hiding_starts(self, stop: int) -> range:
         """The steps from which a cascade up to `stop` could hide vector work behind the array."""
-        near = range(max(stop - _MAX_HIDING_CASCADE, 0), stop)
-        on_array = [at for at in near if self._steps[at].on_array]
-        starts = range(on_array[-2] if len(on_array) > 1 else near.start, stop)
-        vector_cycles = sum(self._works[at].cycles for at in starts if at not in on_array)
-        return starts if on_array and vector_cycles >= _WORTH_HIDING_CYCLES else range(0)
+        array, vector = self._array_before, self._vector_before
+        for start in range(max(stop - _MAX_CASCADE, 0), stop - 1):
+            between_cycles = array[stop - 1] - array[start + 1]
+            least_cycles = max(_WORTH_HIDING_SHARE * between_cycles, _WORTH_HIDING_CYCLES)
+            if array[stop] > array[start] and vector[stop] - vector[start] >= least_cycles:
+                return range(start, stop)
+        return range(0)
 
     def _grown(self, cascade: Cascade | None, starts: range, direction: Direction) -> Iterator[_Option]:
         """Options for ever longer cascades, until what rolls between the steps alone is too much."""
