@@ -36,6 +36,8 @@ _BAND_CYCLES = 60
 _BAND_BYTES = 2 * Matrix.size_bytes()
 """The commands that cutting off one more band adds, on average."""
 _TABLE_WORDS = 256
+_STARVED_BEAT_CYCLES = 4
+"""For each bus word that `Unfold` writes in bands of rows. Read off the first layers of the benchmark."""
 
 
 class Use(NamedTuple):
@@ -129,8 +131,9 @@ class Cascade:
             lines = buffer.size_bytes // (use.line_bytes or 1)
             cycles = use.slid_bytes * lines / self.config.bus_bytes
             sliding += cycles
-            if cycles and lines > 1 and use.changes_engines:  # Its writer does not keep ahead of the slide.
-                cycles += self.vector_cycles
+            if cycles and lines > 1 and use.changes_engines:
+                # Its writer waits for the slide, and both get only the turns in a bank that the array leaves.
+                cycles += _STARVED_BEAT_CYCLES * use.written_bytes / self.config.bus_bytes
             # A slide hides behind the steps that come before the buffer's writer or after its readers.
             exposed += max(cycles - (self.array_cycles - use.array_span_cycles), 0)
         return max(self.array_cycles + exposed, self.vector_cycles + sliding)

@@ -229,10 +229,18 @@ class _Search:
 
     def _best(self, options: list[_Option], stop: int) -> list[_Path]:
         """The cheapest paths that fit, and one that keeps nothing contested, from which there is a way on."""
+
+        def held_after(option: _Option) -> frozenset[Buffer]:
+            return frozenset(x for x in (*option.path.held, *option.kept) if self._last[x] >= stop)
+
+        def outlook(option: _Option) -> float:
+            """What stays on the chip need not be loaded again."""
+            return option.cost - costs.price(0, sum(x.size_bytes for x in held_after(option)), self._target)
+
         paths: dict[frozenset[Buffer], _Path] = {}
         has_way_on = False
-        for option in sorted(options, key=lambda option: option.cost):
-            held = frozenset(x for x in (*option.path.held, *option.kept) if self._last[x] >= stop)
+        for option in sorted(options, key=outlook):
+            held = held_after(option)
             is_way_on = not any(map(self._is_contested, held))
             is_wanted = (is_way_on and not has_way_on) or (len(paths) < _PATHS and not is_way_on)
             if is_wanted and held not in paths and (path := self._placed(option, stop)):
