@@ -11,11 +11,11 @@ from polaris._errors import NotSupportedError
 from polaris._pointer import Pointer, locate
 from polaris.compat import formulas
 from polaris.compat.exclusive import exclusive
+from polaris.compiler.overlap import require_apart
 from polaris.compiler.view import View
 from polaris.ir import Node
 from polaris.ir.library.epilogue import Epilogue
 from polaris.ir.library.layers import Arithmetic
-from polaris.runtime.overlap import require_apart
 from polaris.runtime.products import multiply
 from polaris.runtime.runtime import Runtime
 

@@ -11,9 +11,9 @@ from polaris import ir
 from polaris._enums import MemcpyKind
 from polaris._errors import InvalidError, OutOfMemoryError
 from polaris._pointer import Allocation, Pointer, Storage, allocation_of, locate
+from polaris.compiler.overlap import require_apart
 from polaris.compiler.view import View
 from polaris.ir.library.plain import unchanged
-from polaris.runtime.overlap import require_apart
 from polaris.runtime.runtime import Runtime
 
 

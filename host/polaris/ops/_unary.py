@@ -2,13 +2,14 @@
 
 import builtins
 import operator
+from collections.abc import Callable
+from typing import Any
 
 from polaris._errors import InvalidError
+from polaris.compiler.overlap import require_apart
 from polaris.ir.expression import formula, functions
-from polaris.ir.expression.expression import Formula
 from polaris.ir.library import plain
 from polaris.ops import _operands as operands
-from polaris.runtime.overlap import require_apart
 from polaris.tensor import Tensor, empty
 
 
@@ -58,5 +59,5 @@ def floor(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     return out._computed(plain.apply, formula.floor, [x._view], x.dtype)
 
 
-def _apply(function: Formula, x: Tensor) -> Tensor:
+def _apply(function: Callable[..., Any], x: Tensor) -> Tensor:
     return empty(x._runtime, x.shape, x.dtype)._computed(plain.apply, function, [x._view], x.dtype)

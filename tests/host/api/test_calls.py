@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+import polaris
 from polaris import ActivationType, DataType, ElementWiseType, InvalidError, NotSupportedError
 from polaris_sim import golden
 from tests.support import unbounded
@@ -288,3 +289,13 @@ def test_a_destination_may_be_a_source_but_not_part_of_one(m16):
         ):
             with pytest.raises(InvalidError, match="overlaps"):
                 misuse()
+
+
+def test_calls_on_most_of_the_memory_need_no_whole_copy():
+    rng = np.random.default_rng(0)
+    a, b, c = (tame(rng, shape, np.int8) for shape in ((200, 2), (2, 220), (200, 220)))
+    with polaris.create_context("sim:m16?memory=65536") as ctx, on_device(ctx, a, b, c) as (pa, pb, pc):
+        ctx.gemm(0, 0, 200, 220, 2, 2.0**-8, pa, "int8", 0, pb, "int8", 0, 1, pc, "int8", 0)
+        expected = blend(times(2.0**-8, golden.matmul_sums(a, b)), 1, c)
+        ctx.memcpy_2d("device_to_device", 200, 110, pc, 220, pc + 110, 220)
+        assert_exact(read_like(ctx, pc, c), np.tile(expected[:, 110:], 2))

@@ -196,6 +196,13 @@ def test_a_quantized_product_takes_any_activation(each_ctx, name, function, out)
     assert np.abs(found - golden.quantize(real, out)).max() <= 1
 
 
+def test_a_fast_product_of_stacks(m64):
+    rng = np.random.default_rng(0)
+    a, b = tame(rng, (2, 1, 5, 9), np.float32), tame(rng, (3, 4, 9), np.float32)
+    found = ops.matmul(m64.tensor(a), m64.tensor(b).transpose(0, 2, 1), precision="fast")
+    assert_within(found, a.astype(float) @ b.transpose(0, 2, 1), 9 * 2.0**-13 * abs(a).max() * abs(b).max())
+
+
 def test_empty_products(m64):
     for dtype, result in ((np.int8, np.int32), (np.float32, np.float32)):
         found = ops.matmul(m64.empty((2, 0), dtype), m64.empty((0, 3), dtype), m64.tensor(result([1, 2, 3])))

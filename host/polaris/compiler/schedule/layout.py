@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from polaris.compiler.overlap import share_bytes
 from polaris.compiler.schedule.steps import Buffer, Operand, Place, Step
 from polaris.compiler.view import View
 from polaris.ir import Graph, Node, State
@@ -185,7 +186,7 @@ class _Layout:
         there = _absolute(output)
         if value.buffer.home:
             here = _absolute(value)
-            is_safe = not here.span.overlaps(there.span) or (here.is_packed and there.is_packed)
+            is_safe = not share_bytes(here, there) or (here.is_packed and there.is_packed)
             if is_safe:
                 self._copy(node, value, output)
             return is_safe or here.coincides(there)

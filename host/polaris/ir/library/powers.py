@@ -25,7 +25,7 @@ _MAX_MULTIPLIED = 8
 
 def power(x: Node, y: Node) -> Node:
     """NumPy's `x ** y`, in the type of `x`: of two integers, or of two floats to a relative error of 1e-5."""
-    known = None if y.data is None or y.size != 1 else y.data.item()
+    known = 0 if y.data is None or y.size != 1 else y.data.item()
     if known in range(1, _MAX_MULTIPLIED + 1):
         return ir.elementwise(
             lambda base, _: functools.reduce(operator.mul, [base] * int(known)), [x, y], x.dtype

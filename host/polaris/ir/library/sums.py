@@ -80,7 +80,7 @@ def exact_sums(sums: Sums, x: Node, w: Node, zeros: Sequence[int], bias: Node | 
         weights = bound // reach(x.dtype, zeros[0]) if w_bits is None else depth * ((1 << w_bits) - 1)
         return data * weights < WORD_BOUND
 
-    def cost(widths: tuple[int | None, int | None]) -> tuple[int, int]:
+    def cost(widths: Sequence[int | None]) -> tuple[int, int]:
         """The array's passes, and then the number of sums."""
         counts = [
             (node.dtype.itemsize * 8 // (bits or 8), bits) for node, bits in zip((x, w), widths, strict=True)
