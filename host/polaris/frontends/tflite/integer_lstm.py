@@ -49,7 +49,9 @@ class IntegerLstm:
     ) -> Callable[[Node], list[_Share]]:
         dense = Dense(self._op, matrices, biases)
         if source.dtype == np.int16:
-            result = replace(source.tensor, scales=np.float32([_SUM_STEP]), zero_points=np.zeros(1, np.int64))
+            result = replace(
+                source.tensor, scales=np.full(1, _SUM_STEP, "f4"), zero_points=np.zeros(1, np.int64)
+            )
             return lambda x: [(dense(x, source, result), lambda share: share)]
         ratios = [ratio(source.quant.scale, w.quant.scale, over=_SUM_STEP) for w in matrices]
         rescales = [lambda sums, by=by: f.scale(sums, by) for by in ratios]

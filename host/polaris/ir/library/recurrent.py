@@ -83,7 +83,7 @@ class LstmCell(NamedTuple):
     def __call__(self, given: Node, hidden: Node, cell: Node) -> tuple[Node, Node]:
         names = ("input", "forget", "output", "candidate")[1 if self.coupled else 0 :]
         parts = zip(split(given, len(names)), split(self.recurrent(hidden), len(names)), strict=True)
-        sums = dict(zip(names, parts, strict=True))
+        sums: dict[str, tuple[Node, Node]] = dict(zip(names, parts, strict=True))
 
         def gate(name: str, function: Formula, cell: Node) -> Node:
             peephole, normalize = getattr(self.peepholes, name), getattr(self.normalizations, name)

@@ -115,7 +115,7 @@ def _limited(x: NDArray, limit: float) -> NDArray:
 
 def _integer_step(operands: _Operands, x: NDArray, hidden: NDArray, cell: NDArray) -> tuple[NDArray, NDArray]:
     cell_tensor, out = operands.tensors[_CELL], type_of(operands.tensors[_HIDDEN])
-    sums = replace(cell_tensor, scales=np.float32([2.0**-12]), zero_points=np.zeros(1, np.int64))
+    sums = replace(cell_tensor, scales=np.full(1, 2.0**-12, "f4"), zero_points=np.zeros(1, np.int64))
     step = float(scale_of(type_of(cell_tensor)))
 
     def tripled(gate: int) -> NDArray:
