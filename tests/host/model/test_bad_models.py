@@ -139,7 +139,10 @@ def test_a_damaged_model_is_refused_or_runs(rounds):
                         refused += 1
                         continue
                     if all(np.prod(info.shape) < 1 << 16 for info in net.inputs + net.outputs):
-                        outputs = net(*(np.zeros(info.shape, info.dtype) for info in net.inputs))
+                        try:
+                            outputs = net(*(np.ones(info.shape, info.dtype) for info in net.inputs))
+                        except InvalidError:  # An index or a divisor may be at fault.
+                            continue
                         assert [x.shape for x in outputs] == [info.shape for info in net.outputs]
                         ran += 1
                 except Exception as error:
