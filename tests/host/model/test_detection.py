@@ -27,6 +27,13 @@ def test_a_cut_before_it_leaves_nothing_on_the_host(m16):
     assert net.report.host_ops == []
 
 
+def test_its_shapes_come_from_its_options():
+    d, _, outputs = detector()
+    for ref in outputs:
+        d.graph.tensors[ref.index].shape = []
+    assert [info.shape for info in polaris.read_model(d.finish()).outputs] == [ref.shape for ref in outputs]
+
+
 def test_it_must_come_last():
     d, _, (boxes, *_) = detector()
     d.op("RELU", [boxes], d.like(boxes))

@@ -9,7 +9,7 @@ from polaris._errors import InvalidError
 from polaris.frontends.interface import OperatorEntry, TensorEntry, TensorInfo, Translation, UnsupportedError
 from polaris.frontends.tflite.refusal import explain
 from polaris.frontends.tflite.subgraph import Operator, Signature, Subgraph, Tensor
-from polaris.frontends.tflite.tail import Detection, Suppression
+from polaris.frontends.tflite.tail import Detection, Suppression, result_shapes
 from polaris.frontends.tflite.translator import Translator
 from polaris.ir import Layer, Node
 
@@ -43,7 +43,13 @@ class TFLiteFile:
     def outputs(self, signature: str | None = None, cut: Cut = None) -> Sequence[TensorInfo]:
         names = self._signature(signature).outputs
         free = any(None in info.shape for info in self.inputs(signature))
-        return [_describe(x, names, free=free) for x in self.subgraph(signature, cut).outputs]
+        subgraph = self.subgraph(signature, cut)
+        shapes = result_shapes(subgraph)
+        infos = (_describe(x, names, free=free) for x in subgraph.outputs)
+        return [
+            replace(info, shape=shapes.get(x, info.shape))
+            for x, info in zip(subgraph.outputs, infos, strict=True)
+        ]
 
     def operators(self, signature: str | None = None, cut: Cut = None) -> Sequence[OperatorEntry]:
         free = any(None in info.shape for info in self.inputs(signature))

@@ -21,7 +21,9 @@ def guarded(op: Call, result: Node, is_bad: Formula, inputs: Sequence[Node], pro
     if not result.size:
         return result
     flags = ir.elementwise(is_bad, inputs, np.int32).reshape([-1])
-    (flag,) = fold([ir.reduce(Combine.MAXIMUM, [flags], [0], np.int32)])
+    flag = ir.reduce(Combine.MAXIMUM, [flags], [0], np.int32)
+    if any(all(x.data is not None for x in group) for group in (inputs, op.operands())):
+        (flag,) = fold([flag])
     if flag.data is None:
         op.fault = problem
         return ir.elementwise(

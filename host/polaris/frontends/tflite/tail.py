@@ -1,5 +1,6 @@
 """`TFLite_Detection_PostProcess`, the one operator on the host: it decodes boxes, and drops overlaps."""
 
+import contextlib
 import math
 import struct
 from collections.abc import Mapping, Sequence
@@ -31,6 +32,14 @@ def host_operator(subgraph: Subgraph) -> Operator | None:
         if is_last and len(found[0].outputs) == 4 and len(list(filter(None, found[0].inputs))) == 3
         else None
     )
+
+
+def result_shapes(subgraph: Subgraph) -> dict[Tensor, tuple[int, ...]]:
+    """Those of the operator's outputs, which files often leave out. Bad options are reported later."""
+    if op := host_operator(subgraph):
+        with contextlib.suppress(InvalidError, NotSupportedError):
+            return dict(zip(op.outputs, Suppression.of(op).shapes, strict=True))
+    return {}
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class Suppression:
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
-        """Of the boxes, classes, scores and count. Files often leave them out."""
+        """Of the boxes, classes, scores and count."""
         rows = self.max_boxes * self.classes_per_box
         return [(1, rows, 4), (1, rows), (1, rows), (1,)]
 

@@ -20,7 +20,11 @@ from polaris.ir.library import plain
 
 def _words(indices: Operand) -> Node:
     same_type([indices], ("int16", *INDICES))
-    return fold([plain.astype(indices.node, np.int32)])[0]
+    return (
+        plain.astype(indices.node, np.int32)
+        if indices.data is None
+        else ir.constant(np.asarray(indices.node.data), np.int32)
+    )
 
 
 def _flat_index(start: Node, coordinates: Sequence[Node], counts: Sequence[int]) -> Node:
@@ -31,7 +35,7 @@ def _flat_index(start: Node, coordinates: Sequence[Node], counts: Sequence[int])
             return f.where((f.minimum(row, index) >= 0) & (index < count), row * count + index, -1)
 
         start = ir.elementwise(inner, [start, coordinate], np.int32)
-    return fold([start])[0]
+    return start if any(x.data is None for x in coordinates) else fold([start])[0]
 
 
 @translates("GATHER")
