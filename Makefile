@@ -4,13 +4,14 @@ VENV := .venv
 OLDEST_PYTHON ?= python3.10
 OLDEST_VENV := .venv-oldest
 KERAS_VENV := .venv-keras
+PYTORCH_VENV := .venv-pytorch
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-25f ulx3s-85f
 
-.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras clean
+.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras pytorch clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/polaris demo
@@ -82,8 +83,15 @@ keras:
 	$(KERAS_VENV)/bin/python -m pip install --quiet --editable . tensorflow scikit-learn
 	$(KERAS_VENV)/bin/python examples/keras_to_polaris.py build/keras
 
+# So does PyTorch, at versions that are known to work together.
+pytorch:
+	$(PYTHON) -m venv $(PYTORCH_VENV)
+	$(PYTORCH_VENV)/bin/python -m pip install --quiet --editable . \
+		torch==2.13.0 litert-torch==0.10.0 ai-edge-quantizer==0.10.0 scikit-learn
+	$(PYTORCH_VENV)/bin/python examples/pytorch_to_polaris.py build/pytorch
+
 clean:
-	rm -rf $(VENV) $(OLDEST_VENV) $(KERAS_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
+	rm -rf $(VENV) $(OLDEST_VENV) $(KERAS_VENV) $(PYTORCH_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("The pinned development tools need Python 3.11 or later: try make PYTHON=python3.11")'

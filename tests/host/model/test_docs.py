@@ -60,7 +60,11 @@ def test_every_option_is_described(name):
     assert [x for x in flags if x.startswith("--") and f"`{x}" not in page("docs/command-line.md")] == []
 
 
-def test_the_keras_page_quotes_its_script():
-    script = "".join(page("examples/keras_to_polaris.py").split())
-    assert blocks("docs/keras.md", "python")
-    assert [code for code in blocks("docs/keras.md", "python") if "".join(code.split()) not in script] == []
+@pytest.mark.parametrize("name", ["keras", "pytorch"])
+def test_a_converter_s_page_quotes_its_script(name):
+    script, quoted = (
+        "".join(page(f"examples/{name}_to_polaris.py").split()),
+        blocks(f"docs/{name}.md", "python"),
+    )
+    assert quoted
+    assert [code for code in quoted if "".join(code.split()) not in script] == []

@@ -43,9 +43,10 @@ def test_a_function_of_one_code_needs_no_float_lanes(m16, name, dtype, count):
 
 @each_type
 def test_a_chain_of_functions(m16, dtype):
-    """`x * tanh(log(1 + exp(x)))`, as converters write Mish."""
+    """`x * tanh(log(1 + exp(x)))`, as converters write Mish, of floats that were moved first."""
     d = Draw("mish", dtype, 0)
-    x = y = reals(d, [30, 100])
+    x = reals(d, [1, 5, 6, 100])
+    x = y = d.op("DEPTH_TO_SPACE", [x], d.like(x, [1, 10, 12, 25]), "DepthToSpace", blockSize=2)
     y = d.op("ADD", [d.op("EXP", [y], d.like(x)), d.constant(np.ones([], np.float32))], d.like(x), "Add")
     y = d.op("TANH", [d.op("LOG", [y], d.like(x))], d.like(x))
     check(m16, d, d.op("MUL", [x, y], d.like(x), "Mul"))

@@ -118,3 +118,14 @@ def branches(d):
         indices.append(index)
     condition = d.operand(np.full([1] * d.int(0, 1), d.flag()))
     d.op(d.name, [condition, x], d.like(x), "If", thenSubgraphIndex=indices[0], elseSubgraphIndex=indices[1])
+
+
+@case("STABLEHLO_COMPOSITE", dtypes=(), litert=("int8", "float32"))
+def composite(d):
+    x = d.input(d.shape(), *d.type())
+    with subgraph(d) as (index, outputs):
+        given = d.input(x.shape, x.dtype, x.scale, x.zero)
+        outputs.append(d.op("ADD", [given, d.op("RELU", [given], d.like(x))], d.like(x), "Add"))
+    d.op(d.name, [x], d.like(x))
+    d.graph.operators[-1].builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    d.graph.operators[-1].builtinOptions2 = schema.StableHLOCompositeOptionsT("example.layer", index, [0])

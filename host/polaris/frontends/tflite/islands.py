@@ -17,6 +17,8 @@ from polaris.ir.expression.evaluate import evaluate
 _MAX_DEPTH = 24
 """A value that is more nodes than this from its codes is taken for any float."""
 
+_REORDERING = operators.Slice, operators.Transpose, operators.Broadcast
+
 
 class Tabulated(NamedTuple):
     """A tensor's value for each of the `codes` that it depends on. Entry `i` is for the bits of `i`."""
@@ -43,8 +45,8 @@ def tabulated(value: Node) -> Tabulated | None:
         if node not in found:
             sources = _sources(node) if depth < _MAX_DEPTH else ()
             parts = list(filter(None, (visit(x, depth + 1) for x in sources)))
-            is_whole = len(parts) == len(sources) and len({part.codes for part in parts}) == 1
-            found[node] = Tabulated(parts[0].codes, _entries(node, parts)) if is_whole else None
+            is_whole = len(parts) == len(sources) and len({_origin(part.codes) for part in parts}) == 1
+            found[node] = Tabulated(_codes(node, parts[0].codes), _entries(node, parts)) if is_whole else None
         return found[node]
 
     known = visit(value, 0)
@@ -52,15 +54,33 @@ def tabulated(value: Node) -> Tabulated | None:
 
 
 def _sources(node: Node) -> tuple[Node, ...]:
-    """The inputs whose element `i` decides element `i` of `node`, if that is how it works."""
+    """The inputs, if each element of `node` comes from one element of each."""
     match node.operator:
         case operators.Convert() | operators.Table() | operators.Reshape():
+            return node.inputs
+        case operator if isinstance(operator, _REORDERING):
             return node.inputs
         case operators.Elementwise() if all(x.shape == node.shape for x in node.inputs):
             return node.inputs
         case operators.Gather() if node.inputs[0].data is not None and node.inputs[0].shape == (1 << 16,):
             return node.inputs[1:]
     return ()
+
+
+def _codes(node: Node, codes: Node) -> Node:
+    """The codes of a node's input, in the order of the node's own elements."""
+    if isinstance(node.operator, _REORDERING):
+        return Node.of(node.operator, codes.reshape(node.inputs[0].shape))
+    return codes
+
+
+def _origin(codes: Node) -> tuple[object, ...]:
+    """Equal for two views of one tensor that were put in order by the same operators."""
+    path = []
+    while isinstance(codes.operator, (operators.Reshape, *_REORDERING)):
+        path += [codes.operator] if isinstance(codes.operator, _REORDERING) else []
+        codes = codes.inputs[0]
+    return codes, *path
 
 
 @np.errstate(all="ignore")

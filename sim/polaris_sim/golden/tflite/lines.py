@@ -16,7 +16,7 @@ def _round(x: NDArray) -> NDArray:
 def look_up(function: Callable[[NDArray], NDArray], source: Type, target: Type, x: NDArray) -> NDArray:
     span = np.array([-32768, 32767])
     inputs, outputs = dequantize(span, source), dequantize(span, target)
-    step, per_unit = np.diff(inputs) / 512, 65536 / np.diff(outputs)
+    step, per_unit = np.diff(inputs) / 512, np.float32(65536) / np.diff(outputs)
     starts = inputs[:1] + np.arange(513).astype(np.float32) * step
     start, middle, end = (function(at) * per_unit for at in (starts[:-1], starts[:-1] + step / 2, starts[1:]))
     sag = _round((end + _round(start)) / 2) - _round(middle)

@@ -49,3 +49,8 @@ def if_(interpreter: Interpreter, op: Operator, condition: Any, *values: Any) ->
     return interpreter.run_subgraph(
         op.options["then_subgraph_index" if condition.item() else "else_subgraph_index"], values
     )
+
+
+@models("STABLEHLO_COMPOSITE", takes_interpreter=True)
+def composite(interpreter: Interpreter, op: Operator, *values: Any) -> list[Any]:
+    return interpreter.run_subgraph(op.options["decomposition_subgraph_index"], values)

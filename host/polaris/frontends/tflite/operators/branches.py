@@ -1,4 +1,4 @@
-"""Branches. The core cannot branch, so it works both out and chooses between their results."""
+"""Operators that stand for another subgraph, or one of two."""
 
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.frontends.tflite.call import Call
@@ -7,8 +7,17 @@ from polaris.ir import Graph, Node, operators
 from polaris.ir.library import plain
 
 
+@translates("STABLEHLO_COMPOSITE")
+def composite(op: Call) -> list[Node]:
+    """A layer that keeps its name, such as a group normalization. Its subgraph says what it computes."""
+    return op.run_subgraph(
+        op.options.get("decomposition_subgraph_index", 0), [x.value for x in op.operands()]
+    )
+
+
 @translates("IF")
 def if_(op: Call) -> list[Node]:
+    """The core cannot branch, so it works both branches out and chooses between their results."""
     condition, *operands = op.operands()
     if (condition.size, condition.type_name) != (1, "bool"):
         raise InvalidError("its condition must be one bool")

@@ -14,6 +14,7 @@ from polaris.frontends.tflite.guards import within_32_bits
 from polaris.frontends.tflite.registry import translates
 from polaris.ir import Node
 from polaris.ir.library import plain, quantized
+from polaris.ir.operators import Viewing
 
 
 @translates("QUANTIZE")
@@ -21,7 +22,10 @@ def quantize(op: Call) -> Node:
     (x,), out = op.operands(1), op.output
     if x.type_name == "float32" and out.type_name in QUANTIZED:
         known = islands.tabulated(x.node)
-        if known is None or known.codes.dtype.itemsize == 1:  # The compiler joins the tables of bytes itself.
+        # The compiler joins functions of one byte itself, and keeps their names, unless a view lies between.
+        if known is None or (
+            known.codes.dtype.itemsize == 1 and not isinstance(known.codes.operator, Viewing)
+        ):
             return ir.quantize(x.node, out.quant)
         return known.look_up(out.quant.quantize(np.nan_to_num(known.entries)))
     if not {x.type_name, out.type_name} <= {*QUANTIZED, "int32"}:
