@@ -17,6 +17,8 @@ from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_hw import verilog
 from polaris_hw.core import Core
 
+_REGION_BYTES = 1 << registers.ADDRESS_BITS
+
 
 class Polaris(LiteXModule):
     """The core in the domain `sys`: `registers` is its AXI-Lite port, `dma` its AXI port, and `ev` its event.
@@ -68,7 +70,8 @@ def add_polaris(
     loaded = config if isinstance(config, Config) else Config.load(config)
     core = Polaris(soc.platform, loaded, name, soc.bus.address_width)
     soc.add_module(name=name, module=core)
-    region = SoCRegion(origin=origin, size=1 << registers.ADDRESS_BITS, cached=False)
+    origin = soc.mem_map.get(name) if origin is None else origin
+    region = _free_region(soc, name) if origin is None else SoCRegion(origin, _REGION_BYTES, cached=False)
     soc.bus.add_slave(name=name, slave=core.registers, region=region)
 
     bus = getattr(soc, "dma_bus", soc.bus)  # A CPU that has one keeps its caches coherent with it.
@@ -76,6 +79,15 @@ def add_polaris(
     if soc.irq.enabled:
         soc.irq.add(name, use_loc_if_exists=True)
     return core
+
+
+def _free_region(soc: Any, name: str) -> Any:
+    """LiteX claims the region of its own registers last of all, and until then would give it away."""
+    soc.bus.regions["reserved"] = SoCRegion(soc.mem_map["csr"], 4 << soc.csr.address_width, cached=False)
+    try:
+        return soc.bus.alloc_region(name, _REGION_BYTES, cached=False)
+    finally:
+        del soc.bus.regions["reserved"]
 
 
 def _manager_for(bus: Any, core: Any) -> Any:

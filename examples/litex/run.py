@@ -54,6 +54,10 @@ def main(
     from inference import ROOM_BYTES, infer
     from system import Bus
 
+    if bus != "wishbone" and bus_width > 32:
+        raise InputError(
+            f"--bus {bus} needs --bus-width 32: on a wider one, LiteX hangs on its own registers"
+        )
     require_compiler()
     compiled = polaris.compile(model.loadable, config or model.default_config, memory_bytes=ROOM_BYTES)
     samples = FileSamples(model.source, paths, PixelOptions(), None)

@@ -77,8 +77,8 @@ def test_kws_is_exact_with_the_cache_hooks_and_wrong_without(models, tmp_path):
     [
         ("vww_96_int8", "m64", "wishbone", 32),
         ("kws_ref_model", "m64", "axi", 32),
-        ("kws_ref_model", "m64", "axi", 64),
-        ("kws_ref_model", "m16", "axi", 64),
+        ("kws_ref_model", "m16", "axi", 32),
+        ("kws_ref_model", "m16", "wishbone", 64),
         ("kws_ref_model", "m16", "axi-lite", 32),
         ("kws_ref_model", "m256", "wishbone", 128),
     ],
@@ -117,9 +117,9 @@ def test_a_missing_cross_compiler_is_named_with_its_package(models, tmp_path):
     assert (done.returncode, "apt install gcc-riscv64-unknown-elf" in done.stderr) == (2, True), done.stderr
 
 
-def ecp5_soc():
+def ecp5_soc(**options):
     platform = LatticeECP5Platform("LFE5U-85F-6BG381C", [("clk", 0, Pins("G2"))], toolchain="trellis")
-    soc = SoCCore(platform, 25e6, integrated_rom_size=0x1000, with_uart=False)
+    soc = SoCCore(platform, 25e6, integrated_rom_size=0x1000, with_uart=False, **options)
     soc.crg = CRG(platform.request("clk"))
     return soc
 
@@ -134,15 +134,23 @@ def test_the_pages_lines_give_a_system_registers_a_master_and_an_interrupt():
         add_polaris(soc, "m16", name="two words")
 
 
+def test_the_registers_keep_clear_of_litexs_own():
+    soc = ecp5_soc()
+    (uncached,) = soc.bus.io_regions.values()
+    soc.mem_map = {"csr": uncached.origin}  # As for a Rocket CPU, or for none.
+    add_polaris(soc, "m16")
+    assert soc.bus.regions["polaris"].origin == uncached.origin + (64 << 10)
+
+
 @pytest.mark.long
 def test_litexs_builder_takes_two_cores_on_an_ecp5(tmp_path):
-    soc = ecp5_soc()
+    soc = ecp5_soc(cpu_type=None)  # With a CPU, the builder would need the C library of LiteX's BIOS.
     add_polaris(soc, "m16")
     add_polaris(soc, "m16", name="second", origin=0x9000_0000)
     Builder(soc, output_dir=str(tmp_path), compile_software=False).build(run=False, build_name="top")
 
     headers = "".join(path.read_text() for path in tmp_path.glob("software/include/generated/*.h"))
-    for name in ("POLARIS_BASE", "SECOND_BASE 0x90000000", "POLARIS_INTERRUPT", "polaris_ev_enable_write"):
+    for name in ("POLARIS_BASE", "SECOND_BASE 0x90000000", "second_ev_enable_write"):
         assert name in headers
     # Yosys finds each module once, and every port that the system connects.
     gateware = tmp_path / "gateware"
