@@ -109,7 +109,7 @@ class Device:
                 progress(latest)
 
         for job in jobs:
-            self.call(job, bases=bases, progress=progress and tell)
+            self._run_job(job, bases, progress and tell)
             earlier = latest
 
     def call(
@@ -130,34 +130,9 @@ class Device:
         """
         self.refuse_within_job()
         self._recover()
-        before = self._totals or self.counters()
-        address, size_bytes = job
-        wanted = {Register.BASES + 4 * index: base for index, base in enumerate(bases)}
-        start = [
-            *_memory_writes(writes),
-            *(RegisterWrite(*base) for base in wanted.items() if base not in self._bases.items()),
-            RegisterWrite(Register.JOB_ADDRESS, address),
-            RegisterWrite(Register.DOORBELL, size_bytes),
-            *_memory_writes(meanwhile),
-        ]
-        results, trace = _memory_reads(reads), self._trace_words(stamps)
-        asked = [*_COUNTER_WORDS, *RETIRED, *trace]
-        try:
-            self._fell_silent = False
-            self._needs_reset = self._in_job = True
-            self._wait(start, progress)
-            values = dict(zip(asked, self._core.exchange([_ACKNOWLEDGE], results, asked), strict=True))
-            self._totals = after = _counters([values[word] for word in _COUNTER_WORDS])
-            self._bases |= wanted
-            self._needs_reset = False
-            if progress:
-                progress(sum(values[register] for register in RETIRED))
-            self._in_job = False
-        except BaseException as error:
-            self._in_job = False
-            self._fell_silent = isinstance(error, SilenceError)
-            self._tidy_up()
-            raise
+        before, trace = self._totals or self.counters(), self._trace_words(stamps)
+        values = self._run_job(job, bases, progress, writes, meanwhile, reads, [*_COUNTER_WORDS, *trace])
+        self._totals = after = _counters([values[word] for word in _COUNTER_WORDS])
         return Outcome(before, _stamps([values[word] for word in trace]), after)
 
     def counters(self) -> Counters:
@@ -193,6 +168,47 @@ class Device:
     def _trace_words(self, stamps: int) -> range:
         size_bytes = 4 * STAMP_WORDS * min(stamps, trace_entries(self.config))
         return range(Register.TRACE, Register.TRACE + size_bytes, 4)
+
+    def _run_job(
+        self,
+        job: tuple[int, int],
+        bases: Sequence[int],
+        progress: Progress | None,
+        writes: Transfers = (),
+        meanwhile: Transfers = (),
+        reads: Transfers = (),
+        registers: Sequence[int] = (),
+    ) -> dict[int, int]:
+        """As `call`, but it reads only `registers`, whose values it gives: each read takes time."""
+        self.refuse_within_job()
+        self._recover()
+        address, size_bytes = job
+        wanted = {Register.BASES + 4 * index: base for index, base in enumerate(bases)}
+        start = [
+            *_memory_writes(writes),
+            *(RegisterWrite(*base) for base in wanted.items() if base not in self._bases.items()),
+            RegisterWrite(Register.JOB_ADDRESS, address),
+            RegisterWrite(Register.DOORBELL, size_bytes),
+            *_memory_writes(meanwhile),
+        ]
+        results, asked = _memory_reads(reads), [*registers, *(RETIRED if progress else ())]
+        try:
+            self._fell_silent = False
+            self._totals = None
+            self._needs_reset = self._in_job = True
+            self._wait(start, progress)
+            values = dict(zip(asked, self._core.exchange([_ACKNOWLEDGE], results, asked), strict=True))
+            self._bases |= wanted
+            self._needs_reset = False
+            if progress:
+                progress(sum(values[register] for register in RETIRED))
+            self._in_job = False
+        except BaseException as error:
+            self._in_job = False
+            self._fell_silent = isinstance(error, SilenceError)
+            self._tidy_up()
+            raise
+        return values
 
     def _wait(self, start: Sequence[Write], progress: Progress | None) -> None:
         """Starts a job with those writes, and returns when it has ended well."""

@@ -34,6 +34,8 @@ class SimTransport(Transport):
     `verilog` is a file to simulate in place of the generated one, such as a netlist.
     """
 
+    notices_restarts = True  # It has none: the core lasts as long as this object.
+
     def __init__(
         self, config: Config, options: Options | None = None, *, verilog: Path | None = None
     ) -> None:

@@ -299,3 +299,12 @@ def test_calls_on_most_of_the_memory_need_no_whole_copy():
         expected = blend(times(2.0**-8, golden.matmul_sums(a, b)), 1, c)
         ctx.memcpy_2d("device_to_device", 200, 110, pc, 220, pc + 110, 220)
         assert_exact(read_like(ctx, pc, c), np.tile(expected[:, 110:], 2))
+
+
+def test_a_product_goes_in_blocks_if_its_working_copies_have_no_room():
+    """`a` is split into bytes in device memory, which holds it only once."""
+    rng = np.random.default_rng(0)
+    a, b, c = tame(rng, (99, 200), np.int16), tame(rng, (200, 2), np.int8), np.zeros((99, 2), np.int32)
+    with polaris.create_context("sim:m16?memory=65536") as ctx, on_device(ctx, a, b, c) as (pa, pb, pc):
+        ctx.gemm(0, 0, 99, 2, 200, 1, pa, "int16", 0, pb, "int8", 0, 0, pc, "int32", 0)
+        assert_exact(read_like(ctx, pc, c), golden.matmul_sums(a, b))
