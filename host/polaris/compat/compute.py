@@ -1,5 +1,6 @@
 """The Polaris calls that compute."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ from polaris._enums import ActivationType, DataType, ElementWiseType, TransType
 from polaris._errors import NotSupportedError
 from polaris._pointer import Pointer, locate
 from polaris.compat import formulas
-from polaris.compat.exclusive import exclusive
+from polaris.compat.repeatable import repeatable
 from polaris.compiler.overlap import require_apart
 from polaris.compiler.view import View
 from polaris.ir import Node
@@ -30,7 +31,7 @@ class ComputeCalls:
 
     _runtime: Runtime
 
-    @exclusive
+    @repeatable
     def gemm(
         self,
         trans_a: TransType | int | str,
@@ -92,7 +93,7 @@ class ComputeCalls:
             TransType.NO_TRANS, TransType.TRANS, m, n, k, 1, a, fp32, 0, b, fp32, 0, 0, c, fp32, 0, bias
         )
 
-    @exclusive
+    @repeatable
     def activation(
         self,
         type: ActivationType | int | str,
@@ -112,7 +113,7 @@ class ComputeCalls:
         require_apart("dest", destination, in_place=True, src=source)
         self._runtime.compute(formulas.activation, [destination], function, alpha, source, beta, destination)
 
-    @exclusive
+    @repeatable
     def deactivation(
         self,
         type: ActivationType | int | str,
@@ -140,7 +141,7 @@ class ComputeCalls:
         require_apart("dest_diff", dx, in_place=True, src=y, src_diff=dy, dest=x)
         self._runtime.compute(formulas.deactivation, [dx], function, alpha, y, dy, beta, dx)
 
-    @exclusive
+    @repeatable
     def eltwise(
         self,
         type: ElementWiseType | int | str,
@@ -168,7 +169,7 @@ class ComputeCalls:
 
     elementwise = eltwise
 
-    @exclusive
+    @repeatable
     def transpose(self, m: int, n: int, src: Pointer, dest: Pointer, *, dtype: _Type = DataType.FP32) -> None:
         """Writes the m x n matrix `src` to `dest` as n x m."""
         m, n, element = _count("m", m), _count("n", n), check.dtype("dtype", dtype)
@@ -206,8 +207,7 @@ def _matrix(name: str, shape: tuple[int, int], data_type: Any, leading: Any, tra
 
 def _scalar(name: str, value: Any, result: View) -> float:
     """A scalar as the C API takes it: a float32."""
-    with np.errstate(over="ignore"):
-        scalar = float(np.float32(check.real(name, value)))
+    scalar = ctypes.c_float(check.real(name, value)).value
     if result.dtype.kind != "f" and not math.isfinite(scalar):
         raise check.refuse(name, "finite for an integer result", value)
     return scalar

@@ -74,11 +74,15 @@ class View:
     @property
     def span(self) -> Span:
         """From the lowest byte to the highest, gaps included."""
-        if self.size == 0:
-            return Span(self.space, self.address, self.address)
-        reaches = [(count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True)]
-        start = self.address + sum(reach for reach in reaches if reach < 0)
-        return Span(self.space, start, start + sum(map(abs, reaches)) + self.dtype.itemsize)
+        start = last = self.address
+        if 0 in self.shape:
+            return Span(self.space, start, start)
+        for count, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                start += (count - 1) * stride
+            else:
+                last += (count - 1) * stride
+        return Span(self.space, start, last + self.dtype.itemsize)
 
     def __getitem__(self, index: int | slice | tuple[int | slice | None, ...] | None) -> "View":
         """NumPy's basic indexing, without `...`. Integers must be in range, and not negative."""

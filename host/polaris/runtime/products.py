@@ -1,5 +1,6 @@
 """Runs a matrix product whole, or in blocks if device memory has no room for all of its working copies."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -19,17 +20,27 @@ def multiply(
     if fast:
         how = replace(how, fast=(_lies_by_columns(a), _lies_by_columns(b)))
 
-    def fill(rows: slice, columns: slice) -> None:
-        block = _part(out, rows, columns)
-        operands = _part(a, rows, slice(None)), _part(b, slice(None), columns), bias and bias[columns]
-        runtime.compute(layers.product, [block], *operands, block if how.epilogue.beta else None, how)
+    def fill(left: View, right: View, offsets: View | None, block: View) -> None:
+        runtime.compute(
+            layers.product, [block], left, right, offsets, block if how.epilogue.beta else None, how
+        )
+
+    def blocks(height: int, width: int) -> Iterator[tuple[View, View, View | None, View]]:
+        for top, left in product(range(0, m, height), range(0, n, width)):
+            rows, columns, whole = slice(top, top + height), slice(left, left + width), slice(None)
+            yield (
+                _part(a, rows, whole),
+                _part(b, whole, columns),
+                bias and bias[columns],
+                _part(out, rows, columns),
+            )
 
     *_, m, n = out.shape
-    height, width = max(m, 1), max(n, 1)
+    height, width, pending = m, n, iter([(a, b, bias, out)])
     # A call that finds no room has written nothing, and no later block is larger than the first.
     while True:
         try:
-            fill(slice(height), slice(width))
+            fill(*next(pending))
             break
         except OutOfMemoryError:
             has_channels = how.types is not None and how.types.w.axis is not None
@@ -39,8 +50,9 @@ def multiply(
                 width = -(-width // 2)
             else:
                 raise
-    for top, left in list(product(range(0, m, height), range(0, n, width)))[1:]:
-        fill(slice(top, top + height), slice(left, left + width))
+            pending = blocks(height, width)
+    for operands in pending:
+        fill(*operands)
 
 
 def _part(matrices: View, rows: slice, columns: slice) -> View:

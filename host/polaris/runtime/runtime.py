@@ -14,11 +14,13 @@ from polaris.compiler.pipeline import Target, compile_in_place
 from polaris.compiler.view import View
 from polaris.runtime.access import Access
 from polaris.runtime.device import Device
-from polaris.runtime.operands import relocate, views_in, with_views
+from polaris.runtime.operands import Layout, relocate, with_views
 
 _MAX_CALLS = 256
 _MAX_CALL_BYTES = 64 << 10
 """A call that holds more device memory is not kept: it runs for much longer than it takes to compile."""
+
+_Key = tuple[Callable[..., Any], bytes, tuple[Layout, ...]]
 
 
 class _Loaded(NamedTuple):
@@ -40,7 +42,9 @@ class Runtime(Access):
         super().__init__(device)
         self.config = device.config
         self.target = Target(device.config, device.memory_timing)
-        self._calls: dict[bytes, _Loaded] = {}  # The least recently used first.
+        self._calls: dict[_Key, _Loaded] = {}  # The least recently used first.
+        self._requests: dict[bytes, tuple[_Key, list[int]]] = {}
+        self._latest: deque[tuple[_Key, list[int]]] = deque(maxlen=2)
         self._unreferenced: deque[int | weakref.ref[Any]] = deque()
         self._owned: dict[weakref.ref[Any], int] = {}
 
@@ -72,33 +76,74 @@ class Runtime(Access):
     def compute(self, build: Callable[..., Any], outputs: Sequence[View], *args: Any, **kwargs: Any) -> None:
         """Fills `outputs` with the node, or the nodes, that `build(*args, **kwargs)` gives.
 
-        Each `View` among the arguments, in lists and tuples too, reaches `build` as an input of the graph.
-        `build` and the other arguments must pickle: a call that was seen lately is not compiled again,
-        wherever its operands lie. An output may overlap the inputs in any way.
+        Each `View` among `args`, in lists and tuples too, reaches `build` as an input of the graph. The other
+        arguments must pickle: a call that was seen lately is not compiled again, wherever its operands
+        lie. An output may overlap the inputs in any way.
         """
-        given = list(outputs), args, kwargs
-        relocated, bases = relocate(list(views_in(given)))
-        arguments = with_views(given, relocated.__getitem__)
+        views = list(outputs)
+
+        def noted(view: View) -> object:
+            views.append(view)
+            return ...
+
         # Unlike a hash, a pickle takes arrays and tells -0.0 from 0.0.
-        key = pickle.dumps((build, with_views(arguments, _layout)))
-        with self as device:
+        others = pickle.dumps((with_views(args, noted), kwargs))
+        layouts, bases = relocate(views)
+        key = build, others, layouts
+        with self:
             if not any(view.size for view in outputs):
                 return
             # Out of the cache while it runs, or making room for its arena could free it.
-            loaded, arena = self._calls.pop(key, None) or self._load(self._compile(build, *arguments)), None
-            try:
-                arena = self.allocate(loaded.arena_bytes) if loaded.arena_bytes else None
-                device.run(loaded.jobs, bases=[loaded.address, arena or 0, *bases])
-            finally:
-                if arena is not None:
-                    self.free(arena)
-                self._keep(key, loaded)
+            loaded = self._calls.pop(key, None)
+            self._run(
+                key, loaded or self._load(self._compile(build, layouts, len(outputs), args, kwargs)), bases
+            )
+
+    def repeat(self, request: bytes, work: Callable[[], None]) -> None:
+        """Does `work`, which checks some arguments and computes. Equal requests must mean equal work.
+
+        If that was one small call when the request was last made, the call runs again without the checks.
+        """
+        with self:
+            key, bases = self._requests.get(request, (None, []))
+            if key and key in self._calls:
+                self._run(key, self._calls.pop(key), bases)
+                return
+            self._latest.clear()
+            work()
+            if (
+                len(self._latest) == 1
+                and (loaded := self._calls.get(self._latest[0][0]))
+                and not loaded.arena_bytes
+            ):
+                if len(self._requests) == _MAX_CALLS:
+                    self._requests.clear()
+                self._requests[request] = self._latest[0]
+
+    def _run(self, key: _Key, loaded: _Loaded, bases: list[int]) -> None:
+        self._latest.append((key, bases))
+        arena = None
+        try:
+            arena = self.allocate(loaded.arena_bytes) if loaded.arena_bytes else None
+            self._device.run(loaded.jobs, bases=[loaded.address, arena or 0, *bases])
+        finally:
+            if arena is not None:
+                self.free(arena)
+            self._keep(key, loaded)
 
     def _compile(
-        self, build: Callable[..., Any], outputs: list[View], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        build: Callable[..., Any],
+        layouts: Sequence[Layout],
+        count: int,
+        args: Any,
+        kwargs: dict[str, Any],
     ) -> Program:
-        inputs = {view: ir.input(view.shape, view.dtype) for view in views_in((args, kwargs))}
-        results = build(*with_views(args, inputs.__getitem__), **with_views(kwargs, inputs.__getitem__))
+        """The first `count` layouts are those of the outputs, and the rest those of the views in `args`."""
+        views = [layout.view for layout in layouts]
+        outputs, given = views[:count], iter(views[count:])
+        inputs = {view: ir.input(view.shape, view.dtype) for view in views[count:]}
+        results = build(*with_views(args, lambda _: inputs[next(given)]), **kwargs)
         results = [results] if isinstance(results, ir.Node) else list(results)
         assert [x.type for x in results] == [(view.shape, view.dtype) for view in outputs], results
         return compile_in_place(
@@ -118,8 +163,8 @@ class Runtime(Access):
         placed = [(address + job.offset, job.size_bytes) for job in jobs]
         return _Loaded(address, len(program.constants), placed, program.arena_bytes)
 
-    def _keep(self, key: bytes, loaded: _Loaded) -> None:
-        if loaded.size_bytes + len(key) > _MAX_CALL_BYTES:
+    def _keep(self, key: _Key, loaded: _Loaded) -> None:
+        if loaded.size_bytes + len(key[1]) > _MAX_CALL_BYTES:
             self.free(loaded.address)
             return
         self._calls[key] = loaded
@@ -130,8 +175,3 @@ class Runtime(Access):
         while self._unreferenced:
             block = self._unreferenced.popleft()
             self._device.memory.free(block if isinstance(block, int) else self._owned.pop(block))
-
-
-def _layout(view: View) -> str:
-    """As text, since a pickle of equal objects differs with which of them are the same object."""
-    return f"{view.space} {view.address} {view.shape} {view.strides} {view.dtype.str}"

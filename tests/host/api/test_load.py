@@ -70,6 +70,21 @@ def test_a_repeated_call_is_not_planned_again(m16, monkeypatch):
         assert_exact(read_like(m16, pc, a.astype(np.int32)), 2 * a.astype(np.int32))
 
 
+def test_a_repeated_call_still_sees_what_became_of_its_pointers(new_m16):
+    def rectify(pointer):
+        new_m16.activation("relu", 40, 1, pointer, 0, pointer, dtype="int8")
+
+    rectify(first := new_m16.malloc(40))
+    rectify(first)
+    new_m16.free(first)
+    with pytest.raises(polaris.InvalidError, match="already freed"):
+        rectify(first)
+    shorter = new_m16.malloc(39)
+    assert int(shorter) == int(first)
+    with pytest.raises(polaris.InvalidError, match="outside its allocation"):
+        rectify(shorter)
+
+
 BYTES = Quant(1)
 GROWING = {
     "add": lambda new, n: new((n, 2000)) + new((2000,)),

@@ -178,7 +178,7 @@ class DeadEngine(Doctored):
     ],
 )
 def test_the_self_test_names_what_is_broken(open_transport, failed, monkeypatch):
-    monkeypatch.setattr(polaris, "create_context", lambda _: Context(open_transport()))
+    monkeypatch.setattr("polaris_cli.frame.open_device", lambda _: Device(open_transport()))
     result = CliRunner().invoke(main, ["selftest", "--json"])
     assert result.exit_code == 1 and json.loads(result.stdout)["failed"] == failed
     assert failed[0] in result.stderr

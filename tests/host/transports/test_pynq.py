@@ -89,7 +89,7 @@ def zynq(tmp_path, monkeypatch):
 def test_the_self_test_passes_and_closing_frees_the_buffer(zynq):
     with zynq.open() as ctx:
         assert ctx.config.name == "m16"
-        assert set(dict(selftest.run(ctx)).values()) == {None}
+        assert set(dict(selftest.run(ctx, ctx._runtime._device)).values()) == {None}
     assert zynq.cache is None
 
 

@@ -58,7 +58,7 @@ class Rig:
     def job(self, data):
         """A function that runs these bytes as a job."""
         self.device.write(int(self.commands), data)
-        return lambda: self.device.run([(int(self.commands), len(data))])
+        return lambda: self.device.run([(int(self.commands), len(data))], bases=[0])
 
     @contextlib.contextmanager
     def fails(self, message, error=DeviceError):
