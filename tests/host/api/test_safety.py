@@ -1,6 +1,7 @@
 """Copies, forks, callbacks and interrupts neither hang a context nor corrupt its memory."""
 
 import copy
+import gc
 import pickle
 import random
 import signal
@@ -81,7 +82,10 @@ def is_free(ctx):
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("rounds", [1500, pytest.param(30_000, marks=pytest.mark.long)])
-def test_an_interrupt_at_any_instant_comes_out_and_leaves_the_context_working(new_m16, rounds):
+def test_an_interrupt_at_any_instant_comes_out_and_leaves_the_context_working(new_m16, rounds, request):
+    callbacks = gc.callbacks.copy()  # Hypothesis leaves one behind, which would swallow an interrupt.
+    gc.callbacks.clear()
+    request.addfinalizer(lambda: gc.callbacks.extend(callbacks))
     ctx, chance = new_m16, random.Random(0)
     net, kept = ctx.load_model(difference()), ctx.tensor(np.arange(100))
     works = [
