@@ -5,13 +5,14 @@ OLDEST_PYTHON ?= python3.10
 OLDEST_VENV := .venv-oldest
 KERAS_VENV := .venv-keras
 PYTORCH_VENV := .venv-pytorch
+HUB_VENV := .venv-hub
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-25f ulx3s-85f
 
-.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras pytorch clean
+.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras pytorch minilm resnet18 onnx-operators clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/polaris demo
@@ -35,7 +36,7 @@ bench: $(VENV)/.dev
 
 # The long tests that have no target of their own.
 test-long: $(VENV)/.dev
-	$(PYTEST) --long -m long -k 'not test_soak and not test_whole_corpus' --ignore tests/formal
+	$(PYTEST) --long -m long -k 'not test_soak and not test_whole_corpus' --ignore tests/formal --ignore tests/pretrained
 
 # Every model in the folder POLARIS_CORPUS, on the RTL.
 corpus: $(VENV)/.dev
@@ -70,6 +71,10 @@ tables: $(VENV)/.dev
 	$(BIN)/python -m tools.isa_tables
 	$(BIN)/python -m tools.api_reference
 
+# Runs ONNX's node tests on the RTL, and rewrites the docs' table of ONNX operators with the outcome.
+onnx-operators: $(VENV)/.dev
+	$(BIN)/python -m tools.onnx_operators
+
 chart: $(VENV)/.dev
 	$(BIN)/python -m tools.chart
 
@@ -90,8 +95,22 @@ pytorch:
 		torch==2.13.0 litert-torch==0.10.0 ai-edge-quantizer==0.10.0 scikit-learn
 	$(PYTORCH_VENV)/bin/python examples/pytorch_to_polaris.py build/pytorch
 
+# These two download a model from Hugging Face, and hold the device to ONNX Runtime's result.
+minilm: $(HUB_VENV)/.ready
+	$(HUB_VENV)/bin/python -m pytest --long --capture no tests/pretrained/test_minilm.py
+
+resnet18: $(HUB_VENV)/.ready
+	$(HUB_VENV)/bin/python -m pip install --quiet torch timm onnxscript scikit-learn
+	$(HUB_VENV)/bin/python examples/onnx_resnet18.py build/resnet18
+	$(HUB_VENV)/bin/python -m pytest --long --capture no tests/pretrained/test_resnet18.py
+
+$(HUB_VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(HUB_VENV)
+	$(HUB_VENV)/bin/python -m pip install --quiet --editable '.[onnx]' onnxruntime huggingface_hub 'tokenizers>=1' pytest hypothesis
+	touch $@
+
 clean:
-	rm -rf $(VENV) $(OLDEST_VENV) $(KERAS_VENV) $(PYTORCH_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
+	rm -rf $(VENV) $(OLDEST_VENV) $(KERAS_VENV) $(PYTORCH_VENV) $(HUB_VENV) build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("The pinned development tools need Python 3.11 or later: try make PYTHON=python3.11")'

@@ -1,6 +1,7 @@
 """Runs the node tests that come with the `onnx` package, which give one operator its inputs and outputs."""
 
 import functools
+import re
 import warnings
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ class Outcome(NamedTuple):
     verdict: str
     """`passed`, `refused` or `wrong`."""
     detail: str = ""
+
+    @property
+    def is_for_type(self):
+        types = r" (on|to) (a sequence|strings|b?float\w+|u?int\d+|complex\d+)\b"
+        return self.verdict == "refused" and bool(re.search(types, self.detail))
 
 
 @functools.cache
@@ -75,8 +81,12 @@ def run(ctx, case):
     for who, results in (("the device", outputs), ("the golden model", golden)):
         for got, expected in zip(results, map(_array, case.data_sets[0][1]), strict=True):
             if problem := _difference(got, np.asarray(expected), case):
-                return Outcome("wrong", f"{who}: {problem}")
+                return Outcome("wrong", f"{case.name}, on {who}: {problem}")
     return Outcome("passed")
+
+
+def run_all(ctx):
+    return {name: [run(ctx, case) for case in each] for name, each in cases().items()}
 
 
 def _difference(got, expected, case):

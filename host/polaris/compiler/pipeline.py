@@ -11,6 +11,7 @@ from polaris.compiler.codegen.printer import command_lines
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.image import Image
 from polaris.compiler.passes.conversions import HostConversions, detach_conversions, expand_conversions
+from polaris.compiler.passes.formulas import fuse_formulas
 from polaris.compiler.passes.padding import fold_padding
 from polaris.compiler.passes.signs import skip_sign_flips
 from polaris.compiler.passes.slices import slice_parts
@@ -37,6 +38,7 @@ PASSES: Sequence[Callable[[Graph], Graph]] = (
     tabulate,
     fuse_tables,
     skip_sign_flips,
+    fuse_formulas,
 )
 
 STAGES = ("graph", "schedule", "memory", "commands")

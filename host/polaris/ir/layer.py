@@ -27,6 +27,14 @@ class Layer:
         return Layer(self.index, f"{self.operator}+{later.operator}", later.name, later.shape, self.macs)
 
 
+def joined(*layers: Layer | None) -> Layer | None:
+    """The label of what those layers were fused into."""
+    first, *rest = dict.fromkeys(layer for layer in layers if layer) or [None]
+    for layer in rest:
+        first = first and layer and first.then(layer)
+    return first
+
+
 current_layer: ContextVar[Layer | None] = ContextVar("layer", default=None)
 
 

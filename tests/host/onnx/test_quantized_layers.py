@@ -18,6 +18,10 @@ def _bias(b, count, scale=1e-4):
     return b("DequantizeLinear", b.rng.integers(-9999, 9999, count, np.int32), scale)
 
 
+def _full_bias(b, scale):
+    return b("DequantizeLinear", np.array([2**31 - 1, 1 - 2**31, 2**30, 0], np.int32), scale)
+
+
 def _image(b, **options):
     return b.real(1, 4, 7, 6, **options)
 
@@ -34,6 +38,10 @@ def _filters(b, *shape, channels=()):
 
 # Each gives a float tensor and the scale that it is quantized with.
 QDQ = {
+    "dead channels, whose biases fill a word": lambda b: (
+        b("Gemm", b.real(3, 9), b("DequantizeLinear", b.codes(9, 4), 2e-8), _full_bias(b, 1e-9)),
+        0.03,
+    ),
     "conv": lambda b: (b("Conv", _image(b), b.weights(5, 4, 3, 3), _bias(b, 5), pads=[1, 0, 2, 1]), 0.3),
     "conv per channel": lambda b: (b("Conv", _image(b), b.weights(5, 4, 3, 2, axis=0), strides=[2, 1]), 0.3),
     "conv with a zero point for each channel": lambda b: (

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from polaris import ir
 from polaris.ir import Graph, Layer, Node
 from polaris.ir.expression.evaluate import evaluate
+from polaris.ir.layer import joined
 from polaris.ir.operators import Bitcast, Concatenation, Elementwise, Input, Reshape, Table, Viewing, Weighted
 
 
@@ -46,7 +47,7 @@ def tabulate(graph: Graph) -> Graph:
         entries = _entries(operator, [part.entries for part in parts])
         function = _Function(parts[0].argument, entries, (*absorbed, node.layer))
         if not _is_quicker_as_it_is(node):
-            with ir.labelled(_joined(*function.layers)):
+            with ir.labelled(joined(*function.layers)):
                 node = ir.table(function.argument, entries)
         functions[node] = function
         return node
@@ -75,13 +76,6 @@ def _entries(operator: Elementwise | Table, inputs: list[NDArray[Any]]) -> NDArr
         return operator.entries[inputs[0].view(np.uint8)]
     results = np.broadcast_to(evaluate(operator.expression, *inputs), [256])
     return (results.clip(*operator.clamp) if operator.clamp else results).astype(operator.dtype)
-
-
-def _joined(*layers: Layer | None) -> Layer | None:
-    first, *rest = dict.fromkeys(layer for layer in layers if layer) or [None]
-    for layer in rest:
-        first = first and layer and first.then(layer)
-    return first
 
 
 def fuse_tables(graph: Graph) -> Graph:
@@ -128,5 +122,5 @@ def _with_table(node: Node, entries: NDArray[Any], layer: Layer | None) -> Node:
         requantization = replace(requantization, clamp=(least, most))
     else:
         requantization = replace(requantization, table=entries, clamp=clamp)
-    with ir.labelled(_joined(node.layer, layer)):
+    with ir.labelled(joined(node.layer, layer)):
         return Node.of(replace(operator, dtype=entries.dtype, requantization=requantization), *inputs)

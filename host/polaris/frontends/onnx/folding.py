@@ -11,14 +11,14 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from polaris._errors import InvalidError, NotSupportedError
-from polaris.frontends.onnx.inference import Declared, schema_of
-from polaris.frontends.onnx.network import Operator
+from polaris.frontends.onnx.inference import Declared, infer, schema_of
+from polaris.frontends.onnx.network import Network, Operator
 from polaris.frontends.onnx.values import Dequantized, Known, Table, Tabled, Value
 
-_MAX_GROWTH = 1 << 26
-"""A result may have this many more elements than its inputs, so that a small file cannot fill the memory."""
+_SPARE_ELEMENTS, _COPIES = 1 << 27, 8
+"""Folding may make this many elements in all, besides that many copies of the file's own constants."""
 
-_ONLY_FOLDED = (
+ONLY_FOLDED = (
     *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "BitShift", "Compress", "ConstantOfShape", "Cosh"),
     *("EyeLike", "NonZero", "Range", "Sinh", "Tan", "TopK", "Unique"),
 )
@@ -29,16 +29,23 @@ _TOO_SLOW = ("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "LSTM", "GRU
 
 
 def is_foldable(op: Operator, *, has_rule: bool) -> bool:
-    return bool(schema_of(op)) and (op.name not in _TOO_SLOW if has_rule else op.name in _ONLY_FOLDED)
+    return bool(schema_of(op)) and (op.name not in _TOO_SLOW if has_rule else op.name in ONLY_FOLDED)
 
 
-def fold(op: Operator, inputs: Sequence[Value | None], declared: Sequence[Declared]) -> list[Value | None]:
-    room = sum(x.size for x in inputs if x) + _MAX_GROWTH
-    for result in declared:
-        if result.shape and math.prod(result.shape) > room:
-            raise NotSupportedError(f"that makes a constant of the shape {result.shape}, which is too large")
-    results = _evaluate(op, [x and x.data for x in inputs], declared)
-    return [None if result is None else Known(result) for result in results]
+class Folder:
+    """Keeps count of what it makes, so that a small file cannot fill the host's memory."""
+
+    def __init__(self, network: Network) -> None:
+        self._room = _SPARE_ELEMENTS + _COPIES * sum(x.size for x in network.constants.values())
+
+    def fold(self, op: Operator, inputs: Sequence[Value | None]) -> list[Value | None]:
+        declared = infer(op, inputs)
+        size = sum(math.prod(result.shape or ()) for result in declared)
+        if size > self._room:
+            raise NotSupportedError("that makes constants far larger than the file")
+        self._room -= size
+        results = _evaluate(op, [x and x.data for x in inputs], declared)
+        return [None if result is None else Known(result) for result in results]
 
 
 def tabulate(op: Operator, inputs: Sequence[Value | None], result: Declared) -> Value | None:

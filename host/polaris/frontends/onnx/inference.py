@@ -61,7 +61,7 @@ def type_proto(x: Value) -> onnx.TypeProto:
 
 def infer(op: Operator, inputs: Sequence[Value | None]) -> list[Declared]:
     """One for each output. Raises `InvalidError` if the inputs or attributes break ONNX's rules."""
-    if not (schema := schema_of(op)) or set(op.reads) - set(op.inputs) or op.name == "If":
+    if not (schema := schema_of(op)) or op.name == "If" or any(x.dtype == "V0" for x in inputs if x):
         return [UNDECLARED] * len(op.outputs)
     given = {name: x for name, x in zip(op.inputs, inputs, strict=True) if x}
     types = {name: type_proto(x) for name, x in given.items()}

@@ -35,7 +35,7 @@ class Translator:
     ) -> None:
         """`shapes` has one for each input. `declared` describes the results of refused operators."""
         self._network, self._declared, self._resized = network, declared, resized
-        self._calls = 0
+        self._folder, self._calls = folding.Folder(network), 0
         self._layers: dict[int, Layer] = {}
         self.refused: dict[Operator, str] = {}
         """Why each unsupported operator is, or "" for one that has no rule at all."""
@@ -156,7 +156,7 @@ class Translator:
         keeps_weights = rule and rule.moves and given and isinstance(given[0], Dequantized)
         folds = all(x.is_known for x in given) and not (rule and rule.always) and not keeps_weights
         if folds and folding.is_foldable(op, has_rule=bool(rule)):
-            return folding.fold(op, inputs, infer(op, inputs)), None
+            return self._folder.fold(op, inputs), None
         if not rule:
             raise NotSupportedError("on computed inputs" if folding.is_foldable(op, has_rule=False) else "")
 
@@ -171,7 +171,8 @@ class Translator:
         try:
             with np.errstate(all="ignore"):
                 results = rule(call, inputs)
-        except (ArithmeticError, IndexError, ValueError) as error:  # NumPy's, on shapes that do not agree.
+        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+            # ONNX's inference lets some faults through, such as a list of sizes that has no axis.
             raise InvalidError(str(error)) from error
         return [_value(*pair) for pair in zip(results, call.dtypes, strict=False)], call.macs
 

@@ -4,7 +4,7 @@ They share the file's reader with the driver, and no arithmetic. Operators that 
 to ONNX's reference evaluator, which the driver uses only on constants.
 """
 
-from polaris_sim.golden.onnx import functions, layers, quantizing, recurrent, resizing  # noqa: F401
+from polaris_sim.golden.onnx import functions, layers, quantizing, recurrent, resizing, sequences  # noqa: F401
 from polaris_sim.golden.onnx.interpreter import Interpreter
 
 __all__ = ["Interpreter"]

@@ -75,7 +75,7 @@ class Interpreter:
                 within.update(op.outputs)
             for name in op.outputs:
                 is_used = name in network.outputs or (network.readers.get(name) and name not in within)
-                if is_used and types[name] in (*_ON_DEVICE, "void"):
+                if is_used and op.name != "SplitToSequence" and types[name] in (*_ON_DEVICE, "void"):
                     found.append(name)
         return found
 

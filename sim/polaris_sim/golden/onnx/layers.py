@@ -47,8 +47,11 @@ def _weighted(
         if bias is not None:
             whole = np.rint(_unrounded(bias).ravel() / steps)
             reach = 255 * rows(abs(weights) if w.is_constant else np.full(weights.shape, 255)).sum(1)
-            if not bias.is_constant or np.any(abs(whole) + reach > INT32_MAX):
+            fitted, ratios = whole.clip(reach - INT32_MAX, INT32_MAX - reach), steps / out.scale
+            is_far = (abs(whole - fitted) * ratios > 0.25) & ((INT32_MAX - 2 * reach) * ratios <= 256)
+            if not bias.is_constant or np.any(is_far | (reach >= INT32_MAX)):
                 return None
+            whole = fitted
         if steps.max() >= out.scale:
             return None
         return store(scale(totals + spread(wide(whole)), spread(steps / out.scale)), out)

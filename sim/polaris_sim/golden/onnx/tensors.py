@@ -1,6 +1,6 @@
 """A tensor's value, with what the device's integer arithmetic needs to know of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,8 @@ class Tensor:
     """Gives the bytes of that type as integer arithmetic finds them, if that is how the device does."""
     is_exact: bool = False
     """Whether the device's floats are these to the bit."""
+    items: Sequence["Tensor"] = ()
+    """For a sequence of tensors, whose own array is empty."""
 
     @property
     def one_type(self) -> Type | None:

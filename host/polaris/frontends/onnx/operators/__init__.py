@@ -15,5 +15,6 @@ from polaris.frontends.onnx.operators import (  # noqa: F401
     recurrent,
     reduce,
     resizing,
+    sequences,
     subgraphs,
 )

@@ -133,10 +133,13 @@ def take_parts(
     op: Call, x: Value, split: list[int] | None = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> list[Value]:
     axis, parts = axis_of(axis, x.ndim), len(op.operator.outputs)
-    count = x.shape[axis]
-    sizes = split or [-(-count // parts)] * parts
-    if split and (sum(split) != count or min(split) < 0):
-        raise InvalidError(f"an axis of {count} cannot be split into {split}")
+    count, size = x.shape[axis], -(-x.shape[axis] // parts)
+    return parts_of(x, axis, split or [min(max(count - at * size, 0), size) for at in range(parts)])
+
+
+def parts_of(x: Value, axis: int, sizes: Sequence[int]) -> list[Value]:
+    if sum(sizes) != x.shape[axis] or min(sizes, default=0) < 0:
+        raise InvalidError(f"an axis of {x.shape[axis]} cannot be split into {sizes}")
     edges = itertools.pairwise([0, *itertools.accumulate(sizes)])
     return [moved(lambda node, part=slice(*edge): node[along(axis, part)], x) for edge in edges]
 

@@ -1,5 +1,6 @@
 """`DynamicQuantizeLinear`: bytes whose scale and zero point the device finds from the tensor's range."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from polaris.ir.library import division
 
 _ROUNDER = 1.5 * 2**23
 """Adding this to a small float leaves the nearest integer, with ties to even, in the low bits of the sum."""
-_ROUNDER_BITS = int(np.float32(_ROUNDER).view(np.int32))
 
 
 class Quantized(NamedTuple):
@@ -34,26 +34,27 @@ def dynamic_quantize_linear(op: Call, x: Value) -> Quantized:
 def quantize_by_range(x: Node) -> Quantized:
     """As uint8. Like ONNX Runtime, it gives a tensor of zeros the scale 1.
 
-    To round as a division does, without one for each element, the scale's inverse is split into 12 leading
-    bits and the rest. The zero point rides in the spare bits of the first, since a formula has three inputs.
+    To round as a division does, without one for each element, the scale's inverse is kept as its 12 leading
+    bits and the rest.
     """
     axes = range(x.ndim)
     low = ir.reduce(Combine.MINIMUM, [x], axes, np.float32, finish=lambda least: f.minimum(least, 0))
-    high = ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, finish=lambda most: f.maximum(most, 0))
+    # Positive floats are in the order of their bits, and the lanes take more integers at a time.
+    bits = ir.reduce(
+        Combine.MAXIMUM, [x.bitcast(np.int32)], axes, np.int32, finish=lambda most: f.maximum(most, 0)
+    )
+    high = bits.bitcast(np.float32)
     width = ir.elementwise(lambda low, high: f.where(high == low, 255.0, high - low), [low, high], np.float32)
     scale = division.quotient(width, ir.constant(255, np.float32))
 
     leading = ir.elementwise(lambda step: upper_half(functions.reciprocal(step)), [scale], np.float32)
     rest = ir.elementwise(_rest_of_inverse, [scale, leading], np.float32)
-    zero = ir.elementwise(lambda *terms: -_nearest(*terms), [low, leading, rest], np.uint8, saturate=True)
-    packed = ir.elementwise(
-        lambda leading, zero: f.from_bits(f.to_bits(leading) | zero), [leading, zero], "f4"
-    )
 
-    def code(value: Scalar, packed: Scalar, rest: Scalar) -> Scalar:
-        return _nearest(value, upper_half(packed), rest) + (f.to_bits(packed) & 0xFF)
+    def steps(real: Node) -> Node:
+        return ir.elementwise(_nearest, [real, leading, rest], np.int16)
 
-    return Quantized(ir.elementwise(code, [x, packed, rest], np.uint8, saturate=True), scale, zero)
+    zero = ir.elementwise(operator.neg, [steps(low)], np.uint8, saturate=True)
+    return Quantized(ir.elementwise(operator.add, [steps(x), zero], np.uint8, saturate=True), scale, zero)
 
 
 def _rest_of_inverse(scale: Scalar, leading: Scalar) -> Scalar:
@@ -62,7 +63,7 @@ def _rest_of_inverse(scale: Scalar, leading: Scalar) -> Scalar:
 
 
 def _nearest(value: Scalar, leading: Scalar, rest: Scalar) -> Scalar:
-    """The integer nearest to `value * (leading + rest)`. The largest of its three products is exact."""
+    """In its low half, the integer nearest to `value * (leading + rest)`. The largest product is exact."""
     upper = upper_half(value)
-    quotient = upper * leading + ((value - upper) * leading + value * rest)
-    return f.to_bits(quotient + _ROUNDER) - _ROUNDER_BITS
+    lower = value - upper
+    return f.to_bits(leading * upper + (leading * lower + (rest * upper + rest * lower)) + _ROUNDER)

@@ -15,6 +15,8 @@ from polaris.ir import Node, Requantization
 from polaris.ir.expression import formula as f
 
 _WORD_MAX = (1 << 31) - 1
+_MAX_BIAS_ERROR = 0.25
+"""In codes. With the requantizer's own rounding, a result then stays within one of ONNX's."""
 
 
 class Sums(Protocol):
@@ -83,7 +85,7 @@ class WeightedLayer:
 
         def integer_form(quant: Quant) -> Node | None:
             ratios = steps / quant.scale
-            whole_bias = None if bias is None else self._whole(bias, steps, weights, weight_zero)
+            whole_bias = None if bias is None else self._whole(bias, steps, ratios, weights, weight_zero)
             if ratios.max() >= 1 or (bias and not whole_bias):
                 return None  # The requantizer's left shift could wrap.
             rescale = ratios if ratios.size > 1 else ratios.item()
@@ -99,8 +101,13 @@ class WeightedLayer:
         terms = [sums, ir.constant(steps, np.float32), *([bias.node] if bias else [])]
         return Computed(self.restored(ir.elementwise(scaled, terms, x.dtype)), x.dtype, integer_form)
 
-    def _whole(self, bias: Value, steps: NDArray[Any], weights: Node, zero: int) -> Node | None:
-        """A constant bias in the units of the sums, unless a sum could then overflow."""
+    def _whole(
+        self, bias: Value, steps: NDArray[Any], ratios: NDArray[Any], weights: Node, zero: int
+    ) -> Node | None:
+        """A constant bias in the units of the sums, with room left for any sum, if that loses little.
+
+        A dead channel has tiny weights, so its bias is as large as a quantizer can store.
+        """
         if not bias.is_known:
             return None
         if isinstance(bias, Dequantized):
@@ -113,8 +120,11 @@ class WeightedLayer:
             if weights.data is None
             else abs(weights.data.astype("i2") - zero)
         )
-        reach = 255 * sizes.sum(self.summed_axes, np.int64)
-        return ir.constant(whole, np.int32) if np.all(abs(whole) + reach <= _WORD_MAX) else None
+        room = _WORD_MAX - 255 * sizes.sum(self.summed_axes, np.int64)
+        fitted = np.clip(whole, -room, room)
+        saturates = (2 * room - _WORD_MAX) * ratios > 256
+        is_close = (abs(whole - fitted) * ratios <= _MAX_BIAS_ERROR) | saturates
+        return ir.constant(fitted, np.int32) if np.all(is_close & (room > 0)) else None
 
 
 def _centred(x: Node, zero: Node) -> tuple[Node, int]:
