@@ -15,6 +15,9 @@ class MemoryTiming:
     bytes_per_cycle: float
     """What long transfers get. Reads and writes share it if it is less than the bus width."""
 
+    def is_narrow(self, config: Config) -> bool:
+        return self.bytes_per_cycle < config.bus_bytes
+
     @staticmethod
     def benchmark(config: Config) -> "MemoryTiming":
         """The memory of `sim:`, which moves a beat a cycle in each direction."""
@@ -40,6 +43,11 @@ ROW_CYCLES = 2
 """The least that a row of a transfer takes."""
 OPEN_READS, REQUEST_CYCLES = 16, 4
 """So many bursts wait for memory at once, each for this much more than its latency."""
+
+BURST_WORDS = 16
+"""The longest burst."""
+WRITE_CYCLES, TURNAROUND_CYCLES = 1, 11
+"""What a narrow memory adds for each row written, and to turn to writing and back. Fit to the SDRAM."""
 
 DRAIN_CYCLES = 21
 """From a pass's first word to its first result, besides a cycle for each row of the array."""

@@ -21,6 +21,8 @@ class Demand(NamedTuple):
     """From then until it retires."""
     ports: Mapping[Port, float]
     """The share of `cycles` in which it needs each."""
+    burst_cycles: float = 0
+    """How long a transfer holds the memory at a time."""
 
 
 def demand_of(command: Command, target: Target) -> Demand:
@@ -62,12 +64,15 @@ def _transfer(command: Transfer, target: Target) -> Demand:
     reach = (command.rows - 1) * command.chip_stride + command.row_bytes - 1
     if not isinstance(command, Load):
         accesses.add("read", command.rows * beats, command.chip_address, reach)
+        if memory.is_narrow(target.config):
+            row_cycles += core.WRITE_CYCLES
     else:
         latency += memory.latency_cycles
         row_cycles = max(row_cycles, (memory.latency_cycles + core.REQUEST_CYCLES) / core.OPEN_READS)
         if command.space == Space.SCRATCHPAD:
             accesses.add("write", command.rows * beats, command.chip_address, reach)
-    return accesses.demand(max(command.rows * row_cycles, _dispatching(command, side)), latency)
+    demand = accesses.demand(max(command.rows * row_cycles, _dispatching(command, side)), latency)
+    return demand._replace(burst_cycles=row_cycles / (1 + (beats - 1) / core.BURST_WORDS))
 
 
 def _dispatching(command: Command, side: int) -> int:

@@ -44,7 +44,7 @@ class _Playback:
     def __init__(self, commands: Sequence[tuple[Header, Command]], target: Target) -> None:
         self._commands, self._target, self._memory = commands, target, target.memory_timing
         self._queues = {engine: _Queue() for engine in Engine}
-        is_narrow = self._memory.bytes_per_cycle < target.config.bus_bytes
+        is_narrow = self._memory.is_narrow(target.config)
         self._on_bus = [
             self._queues[engine] for engine in (Engine.LOAD, Engine.STORE)[: 2 if is_narrow else 1]
         ]
@@ -125,7 +125,7 @@ class _Playback:
 
     def _set_paces(self) -> None:
         taken: dict[Port, float] = {}
-        on_bus = [queue for queue in self._on_bus if queue.running]
+        bursts = [queue.running.burst_cycles for queue in self._on_bus if queue.running]
         for engine in _PRIORITY:
             if not (demand := (queue := self._queues[engine]).running):
                 continue
@@ -133,6 +133,8 @@ class _Playback:
             for port, share in demand.ports.items():
                 if port in taken:
                     slowdown += share * taken[port] / max(1 - taken[port], _LEAST_SHARE)
-            queue.pace = 1 / max(slowdown, len(on_bus) if queue in on_bus else 1)
+            if len(bursts) > 1 and queue in self._on_bus:  # A load and a store take turns, burst by burst.
+                slowdown = max(slowdown, (sum(bursts) + core.TURNAROUND_CYCLES) / demand.burst_cycles)
+            queue.pace = 1 / slowdown
             for port, share in demand.ports.items():
                 taken[port] = taken.get(port, 0) + share * queue.pace
