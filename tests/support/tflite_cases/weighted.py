@@ -35,7 +35,8 @@ def transpose_conv(d):
     batch, depth, channels = d.int(1, 2), d.int(1, 9), d.int(1, 9)
     x, shape = d.input([batch, *size, depth], *d.type()), [batch, *out, channels]
     w, bias, result = d.weights(x, [channels, *kernel, depth], 0, 2 * depth, d.flag())
-    inputs = [d.constant(shape), w, x, bias][: d.int(3, 4)]
+    listed = d.operand(np.int32(shape)) if d.dtype == np.int16 else d.constant(shape)
+    inputs = [listed, w, x, bias][: d.int(3, 4)]
     d.op(d.name, inputs, d.tensor(shape, *result), "TransposeConv", **options)
 
 

@@ -54,10 +54,12 @@ def conv_2d(op: Call) -> Node:
 
 @translates("TRANSPOSE_CONV")
 def transpose_conv(op: Call) -> Node:
+    """Where the output's shape is not known when compiling, the declared one holds, as in TFLite Micro."""
     listed, w, x = op.operands(3)
-    batch, *size, channels = listed.integers(4)
+    shape = list(of_rank(op.output, 4)) if listed.data is None else listed.integers(4)
+    batch, *size, channels = shape
     if (batch, channels) != (of_rank(x, 4)[0], of_rank(w, 4)[0]):
-        raise InvalidError(f"filters of shape {w.shape} do not turn {x.shape} into {listed.integers()}")
+        raise InvalidError(f"filters of shape {w.shape} do not turn {x.shape} into {shape}")
     return transposed(op, x, w, op.optional(3), size)
 
 
