@@ -72,14 +72,9 @@ class _Search:
     def __init__(self, steps: Sequence[Step], target: Target, judge: Judge | None) -> None:
         self._steps, self._target, self._config, self._judge = steps, target, target.config, judge
         self._works = [costs.work_of(step, target.config) for step in steps]
-        self._first: dict[Buffer, int] = {}
-        self._last: dict[Buffer, int] = {}
-        for at, step in enumerate(steps):
-            for place in step.places():
-                self._first.setdefault(place.buffer, at)
-                self._last[place.buffer] = at
         self._staging_bytes = int(_STAGING_SHARE * target.config.scratchpad_bytes)
-        self._crowded_before = list(itertools.accumulate(self._crowded_steps(), initial=0))
+        # To a judge every step is crowded, so that it gets every kind of stage to choose from.
+        self._lives = Lifetimes(steps, -1 if judge else target.config.scratchpad_bytes - self._staging_bytes)
         self._array_before, self._vector_before = map(self._cycles_before, (True, False))
         self._bandings: dict[tuple[int, Direction], Banding | None] = {}
         self._paths = [[_Path(0, {})]]
@@ -98,23 +93,6 @@ class _Search:
         pairs = zip(self._steps, self._works, strict=True)
         cycles = (work.cycles if step.on_array == on_array else 0 for step, work in pairs)
         return list(itertools.accumulate(cycles, initial=0.0))
-
-    def _crowded_steps(self) -> Iterator[bool]:
-        """For each step, whether the buffers that live through it are more than the scratchpad can keep."""
-        changes = [0] * (len(self._steps) + 1)
-        for buffer, first in self._first.items():
-            if not buffer.home:
-                changes[first] += buffer.size_bytes
-                changes[self._last[buffer] + 1] -= buffer.size_bytes
-        room_bytes = self._config.scratchpad_bytes - self._staging_bytes
-        return (live > room_bytes or self._judge is not None for live in itertools.accumulate(changes))
-
-    def _is_crowded(self, start: int, stop: int) -> bool:
-        return self._crowded_before[stop] > self._crowded_before[start]
-
-    def _is_contested(self, buffer: Buffer) -> bool:
-        """Whether keeping it on the chip could cost another buffer its place."""
-        return self._is_crowded(self._first[buffer], self._last[buffer] + 1)
 
     def _keepings(self, new: Sequence[Buffer]) -> list[tuple[Buffer, ...]]:
         """Which of a stage's new buffers might stay on the chip: none, all, or any one."""
