@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
-ROUTED_BOARDS := ulx3s-25f ulx3s-85f
+ROUTED_BOARDS := ulx3s-85f ulx3s-25f icepi-zero
 
 .PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras pytorch minilm resnet18 onnx-operators clean
 
@@ -60,8 +60,9 @@ routes: route-core $(ROUTED_BOARDS:%=route-%)
 route-core: $(VENV)/.dev
 	$(BIN)/polaris timing --output build/core
 
+route-ulx3s-85f: LINK := ethernet
 route-%: $(VENV)/.dev
-	$(BIN)/polaris build --board $*
+	$(BIN)/polaris build --board $* --link $(or $(LINK),serial)
 
 board-times: $(VENV)/.dev
 	$(BIN)/python -m tools.board_times
