@@ -14,8 +14,7 @@ def quantize_dynamically(x: NDArray, axes: tuple[int, ...], *, symmetric: bool) 
         peak = np.maximum(high, -low)
         codes = round_half_away(x * (np.float32(127) / peak)).clip(-127, 127)
         return wide(np.nan_to_num(codes)), peak / np.float32(127)
-    step = (high.astype(np.float64) - low) / 255
-    zero = round_half_away(-128 - low / step).clip(-128, 127).astype(np.float32)
-    scale = step.astype(np.float32)
-    codes = round_half_away(zero + x * (np.float32(1) / scale)).clip(-128, 127)
+    scale = (high - low) / np.float32(255)
+    zero = round_half_away(-128 - low / scale.astype(np.float64)).clip(-128, 127)
+    codes = (round_half_away(x * (np.float32(1) / scale)) + zero).clip(-128, 127)
     return wide(np.nan_to_num(codes - zero)), scale

@@ -118,7 +118,6 @@ def test_mean(m16, rng):
     assert_exact(ops.mean(m16.tensor(x, quant), 0), unbounded.mean(x, quant, 0))
 
 
-@settings(max_examples=40)
 @given(rng=rngs)
 def test_matmul(m16, rng):
     depth, a_quant, b_quant = pick(rng, [1, 3, 40, 600]), any_quant(rng, octaves=3), any_quant(rng, octaves=3)
@@ -147,7 +146,8 @@ def test_an_activation_sees_the_whole_sum(m16):
     assert found.item() == round(128 * np.tanh(9 * 0.3 * 0.9))
 
 
-@pytest.mark.parametrize("level", [-32768, *(pytest.param(n, marks=pytest.mark.long) for n in (-3, 32766))])
+@pytest.mark.long
+@pytest.mark.parametrize("level", [-32768, -3, 32766])
 def test_an_average_whose_sum_passes_int32(m64, level):
     count = 256 * 258
     raised = np.arange(count)[:, None] < [0, count // 2 - 1, count // 2, count // 2 + 1]

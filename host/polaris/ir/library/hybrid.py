@@ -67,10 +67,10 @@ def _symmetric(x: Node, axes: tuple[int, ...]) -> _Quantized:
 
 def _asymmetric(x: Node, axes: tuple[int, ...]) -> _Quantized:
     def zero_point(low: Scalar, inverse: Scalar) -> Scalar:
-        return f.to_float(f.clip(_rounded(-128 - low * inverse), -128, 127))
+        return f.clip(_rounded(-128 - low * inverse), -128, 127)
 
     def code(value: Scalar, inverse: Scalar, zero: Scalar) -> Scalar:
-        return _rounded(value * inverse + zero)
+        return _rounded(value * inverse) + zero
 
     lows = kept(ir.reduce(Combine.MINIMUM, [x], axes, np.float32, finish=lambda v: f.minimum(v, 0)), x, axes)
     highs = kept(ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, finish=lambda v: f.maximum(v, 0)), x, axes)
@@ -78,7 +78,7 @@ def _asymmetric(x: Node, axes: tuple[int, ...]) -> _Quantized:
         ir.elementwise(operator.sub, [highs, lows], np.float32), ir.constant(255, np.float32)
     )
     inverses = division.quotient(ir.constant(1, np.float32), scales)
-    zeros = ir.elementwise(zero_point, [lows, inverses], np.float32)
+    zeros = ir.elementwise(zero_point, [lows, inverses], np.int8)
     return _Quantized(ir.elementwise(code, [x, inverses, zeros], np.int8, saturate=True), scales, zeros)
 
 
@@ -94,7 +94,7 @@ def _centred_sums(sums: Sums, codes: Node, zeros: Node, w: Node) -> Node:
     else:
         weights = ir.constant(w.data.sum(axes, np.int32))
     if isinstance(sums, Convolving):
-        codes = _padded(codes, plain.astype(zeros, np.int8), sums.window)
+        codes = _padded(codes, zeros, sums.window)
         window = Window(
             *(a._replace(size=a.before + a.size + a.after, before=0, after=0) for a in sums.window)
         )
@@ -103,7 +103,7 @@ def _centred_sums(sums: Sums, codes: Node, zeros: Node, w: Node) -> Node:
         weights = weights[..., None, :]
 
     def excess(zero: Scalar, weight: Scalar, *total: Scalar) -> Scalar:
-        return sum(total, f.to_integer(zero) * -weight)
+        return sum(total, zero * -weight)
 
     if zeros.size == 1 and weights.ndim == 1:  # The array adds it, as a bias.
         return sums(codes, w, ir.elementwise(excess, [zeros.reshape(()), weights], np.int32), np.int32)
