@@ -15,6 +15,7 @@ from polaris.compiler import placement
 from polaris.compiler.schedule import costs
 from polaris.compiler.schedule.bands import Banding, Direction
 from polaris.compiler.schedule.cascade import Cascade, Use
+from polaris.compiler.schedule.lifetimes import Lifetimes
 from polaris.compiler.schedule.stages import Rolling, Schedule, Stage
 from polaris.compiler.schedule.steps import Buffer, Place, Step, Unfold
 from polaris.compiler.target import Target
