@@ -14,7 +14,7 @@ from typing import NamedTuple
 from polaris.compiler import placement
 from polaris.compiler.schedule import costs
 from polaris.compiler.schedule.bands import Banding, Direction
-from polaris.compiler.schedule.cascade import Cascade, Use
+from polaris.compiler.schedule.cascade import Cascade
 from polaris.compiler.schedule.lifetimes import Lifetimes
 from polaris.compiler.schedule.stages import Rolling, Schedule, Stage
 from polaris.compiler.schedule.steps import Buffer, Place, Step, Unfold
@@ -98,19 +98,19 @@ class _Search:
     def _keepings(self, new: Sequence[Buffer]) -> list[tuple[Buffer, ...]]:
         """Which of a stage's new buffers might stay on the chip: none, all, or any one."""
         small = [x for x in new if not x.home and x.size_bytes <= self._config.scratchpad_bytes]
-        sure = tuple(x for x in small if not self._is_contested(x))
+        sure = tuple(x for x in small if not self._lives.is_contested(x))
         choices = [sure, tuple(small), *((*sure, x) for x in small if x not in sure), ()]
         return list(dict.fromkeys(choices))
 
     def _alone(self, at: int) -> Iterator[_Option]:
         step, work, config = self._steps[at], self._works[at], self._config
         buffers = list(dict.fromkeys(place.buffer for place in step.places()))
-        keepings = self._keepings([buffer for buffer in buffers if self._first[buffer] == at])
+        keepings = self._keepings([buffer for buffer in buffers if self._lives.first[buffer] == at])
         for path, kept in itertools.product(self._paths[at], keepings):
             on_chip = {*path.held, *kept}
             free_bytes = config.scratchpad_bytes - sum(buffer.size_bytes for buffer in on_chip)
             stages = work.stages_on_chip or not on_chip.issuperset(buffers)
-            room_bytes = self._staging_bytes if stages or not self._is_crowded(at, at + 1) else 0
+            room_bytes = self._staging_bytes if stages or not self._lives.is_crowded(at, at + 1) else 0
             if free_bytes >= room_bytes:
                 traffic = costs.traffic_alone(step, work, on_chip.__contains__, free_bytes, config)
                 yield _Option(self._cost(path, work.cycles, traffic), path, at, kept, room_bytes)
@@ -126,7 +126,7 @@ class _Search:
 
     def _cascades(self, stop: int) -> Iterator[_Option]:
         starts, counts = range(max(stop - _MAX_CASCADE, 0), stop), _BANDS
-        if not self._is_crowded(max(stop - 3, 0), stop):
+        if not self._lives.is_crowded(max(stop - 3, 0), stop):
             starts, counts = self._hiding_starts(stop), [n for n in _BANDS if n <= _MAX_HIDING_BANDS]
         directions = [Direction.ROWS, Direction.CHANNELS] if starts else []
         if stop > 1 and isinstance(self._steps[stop - 2].operator, Unfold):  # Its strips share no input.
@@ -156,16 +156,16 @@ class _Search:
         stop = starts.stop
         for start in reversed(starts):
             output, banding = self._steps[start].output.buffer, self._banding(start, direction)
-            is_needed_whole = bool(output.home) or self._last[output] >= stop
+            is_needed_whole = bool(output.home) or self._lives.last[output] >= stop
             cascade = banding and cascade and cascade.after(banding, self._works[start], is_needed_whole)
             if not cascade:
                 return
-            is_roomy = not self._is_crowded(start, stop)
+            is_roomy = not self._lives.is_crowded(start, stop)
             inner = [
-                (buffer, _rolling(buffer, use, is_roomy=is_roomy))
+                (buffer, Rolling.of(buffer, use, is_roomy=is_roomy))
                 for buffer, use in cascade.uses.items()
-                if start <= self._first[buffer]
-                and self._last[buffer] < stop
+                if start <= self._lives.first[buffer]
+                and self._lives.last[buffer] < stop
                 and use.line_bytes
                 and not buffer.home
             ]
@@ -181,7 +181,7 @@ class _Search:
         edges = {buffer: use for buffer, use in cascade.uses.items() if buffer not in inside}
         cycles = cascade.cycles(inside)
         inner_bytes = sum(len(held.block) for held in inside.values())
-        keepings = self._keepings([buffer for buffer in edges if self._first[buffer] >= start])
+        keepings = self._keepings([buffer for buffer in edges if self._lives.first[buffer] >= start])
         for path, kept in itertools.product(self._paths[start], keepings):
             free_bytes = config.scratchpad_bytes - inner_bytes
             free_bytes -= sum(buffer.size_bytes for buffer in (*path.held, *kept))
@@ -193,10 +193,10 @@ class _Search:
                     continue
                 stored = use.written_bytes > 0
                 # A buffer that is filled partly here and partly before would have to be loaded and stored.
-                if not use.line_bytes or (stored and use.read and self._first[buffer] < start):
+                if not use.line_bytes or (stored and use.read and self._lives.first[buffer] < start):
                     traffic, stages = traffic + use.moved_bytes, True
                     continue
-                held = _rolling(buffer, use, loaded=not stored, stored=stored)
+                held = Rolling.of(buffer, use, loaded=not stored, stored=stored)
                 rolling.append((buffer, held))
                 free_bytes -= len(held.block)
                 traffic += use.written_bytes or buffer.size_bytes
@@ -210,7 +210,7 @@ class _Search:
         """The cheapest paths that fit, and one that keeps nothing contested, from which there is a way on."""
 
         def held_after(option: _Option) -> frozenset[Buffer]:
-            return frozenset(x for x in (*option.path.held, *option.kept) if self._last[x] >= stop)
+            return frozenset(x for x in (*option.path.held, *option.kept) if self._lives.last[x] >= stop)
 
         def outlook(option: _Option) -> float:
             """What stays on the chip need not be loaded again."""
@@ -220,7 +220,7 @@ class _Search:
         has_way_on = False
         for option in sorted(options, key=outlook):
             held = held_after(option)
-            is_way_on = not any(map(self._is_contested, held))
+            is_way_on = not any(map(self._lives.is_contested, held))
             is_wanted = (is_way_on and not has_way_on) or (len(paths) < _PATHS and not is_way_on)
             if is_wanted and held not in paths and (path := self._placed(option, stop)):
                 paths[held] = path
@@ -237,7 +237,7 @@ class _Search:
         )
         meetings = _meetings(steps)
         for buffer, size_bytes in sizes:
-            is_contested = self._is_contested(buffer) and buffer in option.kept
+            is_contested = self._lives.is_contested(buffer) and buffer in option.kept
             find = functools.partial(
                 placement.find_block,
                 free=placement.holes(blocks.values(), config),
@@ -258,8 +258,8 @@ class _Search:
 
         rolling = {buffer: held._replace(block=blocks.pop(buffer)) for buffer, held in option.rolling}
         stage = Stage(steps, {buffer: blocks[buffer] for buffer in option.kept}, option.cascade, rolling)
-        given_back += tuple(block for buffer, block in blocks.items() if self._last[buffer] < stop)
-        held = {buffer: block for buffer, block in blocks.items() if self._last[buffer] >= stop}
+        given_back += tuple(block for buffer, block in blocks.items() if self._lives.last[buffer] < stop)
+        held = {buffer: block for buffer, block in blocks.items() if self._lives.last[buffer] >= stop}
         return _Path(option.cost, held, given_back[-8:], stage, option.path)
 
 
@@ -270,18 +270,3 @@ def _meetings(steps: Sequence[Step]) -> list[set[Buffer]]:
     by_vector = [buffers for buffers, step in zip(reads, steps, strict=True) if not step.on_array]
     meetings = [{place.buffer for place in step.places()} for step in steps]
     return meetings + [first | second for first, second in itertools.product(by_array, by_vector)]
-
-
-def _rolling(
-    buffer: Buffer, use: Use, *, loaded: bool = False, stored: bool = False, is_roomy: bool = False
-) -> Rolling:
-    assert use.line_bytes
-    lines, width_bytes = buffer.size_bytes // use.line_bytes, max(use.width_bytes, 1)
-    if is_roomy and lines == 1:
-        width_bytes = use.line_bytes
-    # With twice the room, one engine can fill a band while another uses the one before. A vector step that
-    # keeps a round ahead has that room already.
-    if loaded or stored or (use.changes_engines and (use.read_by_vector or lines > 1)):
-        width_bytes *= 2
-    width_bytes = min(width_bytes, use.line_bytes)
-    return Rolling(range(lines * width_bytes), width_bytes, loaded, stored)

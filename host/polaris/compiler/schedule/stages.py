@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from polaris.compiler.allocator import Allocator
 from polaris.compiler.image import ALIGN_BYTES
-from polaris.compiler.schedule.cascade import Cascade
+from polaris.compiler.schedule.cascade import Cascade, Use
 from polaris.compiler.schedule.steps import Buffer, Step
 
 
@@ -20,6 +20,22 @@ class Rolling(NamedTuple):
     """Whether its bytes come from device memory."""
     stored: bool
     """Whether they go there."""
+
+    @staticmethod
+    def of(
+        buffer: Buffer, use: Use, *, loaded: bool = False, stored: bool = False, is_roomy: bool = False
+    ) -> "Rolling":
+        """With a block of the right size, at no address yet. `is_roomy` keeps it whole, to spare slides."""
+        assert use.line_bytes
+        lines, width_bytes = buffer.size_bytes // use.line_bytes, max(use.width_bytes, 1)
+        if is_roomy and lines == 1:
+            width_bytes = use.line_bytes
+        # With twice the room, one engine can fill a band while another uses the one before. A vector step
+        # that keeps a round ahead has that room already.
+        if loaded or stored or (use.changes_engines and (use.read_by_vector or lines > 1)):
+            width_bytes *= 2
+        width_bytes = min(width_bytes, use.line_bytes)
+        return Rolling(range(lines * width_bytes), width_bytes, loaded, stored)
 
 
 @dataclass(frozen=True)
