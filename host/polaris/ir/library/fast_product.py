@@ -69,7 +69,7 @@ def _split(x: Node, axis: int, *, high_first: bool, by_columns: bool) -> tuple[N
         return f.from_bits(f.maximum(raised & _EXPONENT_MASK, _EXPONENT_ONE))
 
     axes = [x.ndim + axis]
-    units = kept(ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, term=abs, finish=unit), x, axes)
+    units = kept(ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, term=Scalar.__abs__, finish=unit), x, axes)
     # Negating the exponent gives 2 / unit.
     factors = ir.elementwise(
         lambda power: f.from_bits(_EXPONENT_MASK - f.to_bits(power)), [units], np.float32

@@ -57,7 +57,7 @@ def layer(
 
 
 def _symmetric(x: Node, axes: tuple[int, ...]) -> _Quantized:
-    peaks = kept(ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, term=abs), x, axes)
+    peaks = kept(ir.reduce(Combine.MAXIMUM, [x], axes, np.float32, term=Scalar.__abs__), x, axes)
     inverses = division.quotient(ir.constant(127, np.float32), peaks)
     codes = ir.elementwise(
         lambda value, inverse: _rounded(value * inverse), [x, inverses], np.int8, clamp=(-127, 127)
