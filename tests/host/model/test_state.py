@@ -142,6 +142,15 @@ def test_a_count_that_depends_on_data_is_refused():
     assert "WHILE whose number of turns depends on data (operator 0)" in refusal(d)
 
 
+def test_a_long_loop_is_refused_before_its_body_is_read():
+    def unsupported(_, x):
+        return [d.op("UNIQUE", [x], d.tensor([1], np.float32))]
+
+    d = Draw("loop", "float32", 0)
+    loop(d, [d.input([1], np.float32)], below(d, 1_000_000), unsupported)
+    assert "WHILE with over 1,024 turns" in refusal(d)
+
+
 def test_unrolling_has_a_limit():
     def counting_to(turns):
         d = Draw("loop", "float32", 0)

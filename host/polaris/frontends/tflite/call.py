@@ -73,6 +73,8 @@ class Call:
     variables: Variables
     run_subgraph: Callable[[int, Sequence[Node]], list[Node]]
     """Translates the subgraph with that index, and gives the values of its outputs for those inputs."""
+    run_counters: Callable[[int, Sequence[Node | None]], list[Node | None]]
+    """Likewise, but only its arithmetic on lone constants. Any other value is None."""
     macs: int | None = None
     """A translation sets this if its nodes multiply more or less than the operator asks for."""
     fault: str | None = None

@@ -1,6 +1,7 @@
 """Turns a subgraph into a graph of the IR, one operator at a time."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from polaris import ir
@@ -18,6 +19,9 @@ from polaris.frontends.tflite.variables import Variables, resting_value
 from polaris.ir import Graph, Layer, Node
 
 _Values = dict[Tensor, Node]
+
+_COUNTING = {"ADD", "SUB", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "NOT_EQUAL", "LOGICAL_AND"}
+"""The operators with which converters count a loop's turns."""
 
 
 class Translator:
@@ -89,6 +93,7 @@ class Translator:
             op.custom_options,
             self._variables,
             self._run_subgraph,
+            self._run_counters,
             tail=op if op is self.tail else None,
         )
         results = rule_for(call)(call)
@@ -132,12 +137,27 @@ class Translator:
         _within_limits(tensor, result)
         return result if result.size else ir.full(result.shape, 0, result.dtype)
 
+    def _subgraph(self, index: int, inputs: int) -> Subgraph:
+        if not 0 <= index < len(self._subgraphs) or inputs != len(self._subgraphs[index].inputs):
+            raise InvalidError(f"the model has no subgraph {index} with {inputs} inputs")
+        return self._subgraphs[index]
+
+    def _run_counters(self, index: int, inputs: Sequence[Node | None]) -> list[Node | None]:
+        subgraph, calls = self._subgraph(index, len(inputs)), self._calls
+        pairs = zip(subgraph.inputs, inputs, strict=True)
+        values = {tensor: x for tensor, x in pairs if x is not None and x.data is not None and x.size == 1}
+        for op in subgraph.operators:
+            known = (x and (x in values or (x.data is not None and x.size == 1)) for x in op.inputs)
+            if op.name in _COUNTING and all(known):
+                with suppress(NotSupportedError):  # The real run says so, and where.
+                    self._apply(op, values)
+        self._calls = calls
+        return [values.get(x) for x in subgraph.outputs]
+
     def _run_subgraph(self, index: int, inputs: Sequence[Node]) -> list[Node]:
-        if not 0 <= index < len(self._subgraphs) or len(inputs) != len(self._subgraphs[index].inputs):
-            raise InvalidError(f"the model has no subgraph {index} with {len(inputs)} inputs")
+        subgraph = self._subgraph(index, len(inputs))
         if self._nesting == MAX_NESTING:
             raise NotSupportedError(f"with subgraphs nested over {MAX_NESTING} deep")
-        subgraph = self._subgraphs[index]
         values = dict(zip(subgraph.inputs, inputs, strict=True))
         self._nesting += 1
         try:
