@@ -27,7 +27,8 @@ _OTHER_FORMATS = {
     rb"\x1f\x8b": "compressed with gzip; unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
     rb"(?i)\s*<(!doctype|html)": "a web page; download the raw file",
-    rb"(\xef\xbb\xbf)?\s*(/[*/]|#\s*(include|pragma|if|define)|(alignas|const|extern|static|uint8_t|unsigned|__attr))": (
+    rb"(\xef\xbb\xbf)?\s*(/[*/]|#\s*(include|pragma|if|define)"
+    rb"|(alignas|const|extern|static|uint8_t|unsigned|__attr))": (
         "C source; if it holds a model as an array, give the .tflite file that the array was made from"
     ),
     rb"\Z": "empty",
