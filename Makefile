@@ -12,7 +12,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-85f ulx3s-25f icepi-zero
 
-.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables chart report-picture keras pytorch minilm resnet18 onnx-operators clean
+.PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables figures report-picture keras pytorch minilm resnet18 onnx-operators clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/polaris demo
@@ -76,8 +76,11 @@ tables: $(VENV)/.dev
 onnx-operators: $(VENV)/.dev
 	$(BIN)/python -m tools.onnx_operators
 
-chart: $(VENV)/.dev
-	$(BIN)/python -m tools.chart
+# Measures everything, and rewrites the docs' tables of networks and their chart. Status 1 is a missed target.
+figures: $(VENV)/.dev
+	mkdir -p build
+	$(BIN)/polaris bench --json > build/bench.json || test $$? = 1
+	$(BIN)/python -m tools.performance build/bench.json
 
 # Needs Chromium on PATH.
 report-picture: $(VENV)/.dev

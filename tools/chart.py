@@ -1,36 +1,47 @@
-"""Draws `docs/performance.svg` from the page's own table: `make chart`."""
+"""Draws `docs/performance.svg` from the page's own table."""
 
 import matplotlib.pyplot as plt
 
 from polaris_cli.bench import peers
-from tests.support.recorded_cycles import PAGE, recorded_cycles
+from tests.support.recorded_cycles import CHARTED, PAGE, recorded_cycles
 
-COLOURS = {"Polaris": "#1f6feb", "measured": "#6e7781", "estimated": "#c4cad1"}
+OURS = "#1f6feb"
+PEERS = {
+    "Andes AnDLA I370, measured": "#57606a",
+    "Ethos-U55-64, estimated": "#afb8c1",
+    "Ethos-U55 in RA8P1, measured": "#57606a",
+    "Ethos-U85-256, estimated": "#afb8c1",
+    "Ethos-U85-512, estimated": "#e3b341",
+}
+"""Each with its colour. Of the estimates for 256 MACs, only the newest design's is drawn."""
 
 
 def draw(axes, config, macs):
     ours, labelled = recorded_cycles()[f"Polaris `{config}`"], set()
-    for row, (network, cycles) in enumerate(ours.items()):
-        for place, (name, count) in enumerate(
-            {f"Polaris {config}": cycles, **peers.PUBLISHED[macs][network]}.items()
-        ):
-            colour = next(colour for word, colour in COLOURS.items() if word in name)
+    for row, network in enumerate(CHARTED):
+        others = {
+            name: count for name, count in peers.PUBLISHED[macs].get(network, {}).items() if name in PEERS
+        }
+        for place, (name, count) in enumerate({f"Polaris {config}": ours[network], **others}.items()):
+            centre = row + 0.21 * (place - len(others) / 2)
             label = None if name in labelled else name
-            bars = axes.barh(row + 0.27 * (place - 1), count / cycles, 0.25, color=colour, label=label)
+            bars = axes.barh(centre, count / ours[network], 0.19, color=PEERS.get(name, OURS), label=label)
             axes.bar_label(bars, [f"{count:,}"], padding=3, fontsize=8)
             labelled.add(name)
-    axes.set_yticks(range(len(ours)), ours)
+    axes.set_yticks(range(len(CHARTED)), CHARTED)
     axes.set(
-        title=f"{macs} MACs a cycle", xlabel="cycles, relative to Polaris (fewer is better)", xlim=(0, 4)
+        title=f"Polaris with {macs} MACs",
+        xlabel="cycles, relative to Polaris (fewer is better)",
+        xlim=(0, 4.4),
     )
-    axes.invert_yaxis()
+    axes.set_ylim(len(CHARTED) - 0.5, -0.5)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), frameon=False, fontsize=9)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), frameon=False, fontsize=9)
 
 
-if __name__ == "__main__":
+def save():
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "polaris"}
-    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 5), layout="constrained")
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 6.5), layout="constrained")
     draw(left, "m64", 64)
     draw(right, "m256", 256)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})

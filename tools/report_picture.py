@@ -5,8 +5,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from polaris_cli import main
 from tests.support.browser import opened
 
@@ -14,10 +12,9 @@ from tests.support.browser import opened
 def take_picture(target):
     model = Path(os.environ["POLARIS_MODELS"], "pretrainedResnet_quant.tflite")
     with tempfile.TemporaryDirectory() as folder:
-        report, image = Path(folder, "report.html"), Path(folder, "image.npy")
-        np.save(image, np.load(model.with_suffix(".npz"))["input_0"][0])
-        main(["run", str(model), "--input", str(image), "--report", str(report)], standalone_mode=False)
-        with opened(report, viewport={"width": 1060, "height": 1080}) as (page, _):
+        report = Path(folder, "report.html")
+        main(["run", str(model), "--report", str(report)], standalone_mode=False)
+        with opened(report, viewport={"width": 1060, "height": 1370}) as (page, _):
             page.screenshot(path=target)
 
 

@@ -12,9 +12,9 @@ from polaris_cli import main
 from polaris_cli.bench import compiling, networks, peers
 from polaris_cli.bench.figure import Figure
 from tests.support.networks import DIGITS
-from tests.support.recorded_cycles import PAGE, recorded_cycles
+from tests.support.recorded_cycles import CHARTED, PAGE, recorded_cycles
 
-TINY, MOBILENET = networks.NETWORKS[:4], networks.NETWORKS[4]
+SLOW = "MobileNetV2", "Encoder"
 WORST_RISE = 1.02
 
 
@@ -26,23 +26,35 @@ def bench(*arguments):
 
 @pytest.mark.parametrize("config", ["m64", "m256"])
 @pytest.mark.parametrize(
-    "network", [*TINY, pytest.param(MOBILENET, marks=pytest.mark.long)], ids=lambda n: n.name
+    "network",
+    [
+        pytest.param(x, id=x.name, marks=[pytest.mark.long] if x.name in SLOW else [])
+        for x in networks.NETWORKS
+    ],
 )
-def test_cycles_are_no_worse_than_recorded(context, models, config, network):
-    figure, _ = networks.measure(context(f"sim:{config}"), network, models / network.file)
-    recorded = recorded_cycles()
-    assert figure.value <= WORST_RISE * recorded[f"Polaris `{config}`"][network.name]
-    assert figure.value <= recorded[f"Target for `{config}`"][network.name] == figure.at_most
-    assert figure.beside.pop("Limit") == recorded[f"Limit for `{config}`"][network.name]
-    assert figure.beside == {name: recorded[name][network.name] for name in figure.beside}
+def test_cycles_and_traffic_are_no_worse_than_recorded(context, models, corpus, config, network):
+    path = next(path for folder in (models, corpus) for path in folder.rglob(network.file))
+    cycles, moved = networks.measure(context(f"sim:{config}"), network, path)
+    recorded = {label: row.get(network.name) for label, row in recorded_cycles().items()}
+    assert cycles.value <= WORST_RISE * recorded[f"Polaris `{config}`"]
+    assert (
+        moved.value <= WORST_RISE * (recorded[f"Bytes on `{config}`"] or moved.value) and moved.meets_target
+    )
+    assert cycles.at_most == recorded[f"Target for `{config}`"]
+    assert cycles.meets_target or recorded[f"Polaris `{config}`"] > cycles.at_most, "a target was lost"
+    assert cycles.beside.pop("Limit") == recorded[f"Limit for `{config}`"]
+    assert cycles.beside == {name: recorded[name] for name in cycles.beside}
 
 
-def test_the_chart_shows_the_recorded_cycles():
-    chart, recorded = PAGE.with_suffix(".svg").read_text(encoding="utf-8"), recorded_cycles()
-    counts = [
-        f"{count:,}" for config in ("m64", "m256") for count in recorded[f"Polaris `{config}`"].values()
-    ]
-    assert [count for count in counts if count not in chart] == [], "run make chart"
+def test_the_chart_and_the_readme_show_the_recorded_cycles():
+    chart, headline = (
+        PAGE.with_suffix(".svg").read_text(encoding="utf-8"),
+        recorded_cycles(PAGE.parents[1] / "README.md"),
+    )
+    for label in ("Polaris `m64`", "Polaris `m256`"):
+        recorded = {name: recorded_cycles()[label][name] for name in CHARTED}
+        assert headline[label] == recorded, "run make figures"
+        assert [count for count in recorded.values() if f">{count:,}<" not in chart] == [], "run make figures"
 
 
 def test_a_network_stands_beside_its_peers(models):

@@ -28,11 +28,11 @@ class Network(NamedTuple):
 
 
 NETWORKS = (
-    Network("ad01", "ad01_int8.tflite", {"m64": 37_000, "m256": 20_000}),
-    Network("ResNet-8", "pretrainedResnet_quant.tflite", {"m64": 217_000, "m256": 61_000}),
-    Network("KWS", "kws_ref_model.tflite", {"m64": 63_000, "m256": 25_500}),
-    Network("VWW", "vww_96_int8.tflite", {"m64": 165_000, "m256": 68_000}),
-    Network("MobileNetV2", "mnv2_224_ptq.tflite", {"m64": 6_200_000, "m256": 2_050_000}, 8_000_000),
+    Network("ad01", "ad01_int8.tflite", {"m64": 37_000, "m256": 19_500}),
+    Network("ResNet-8", "pretrainedResnet_quant.tflite", {"m64": 211_000, "m256": 56_500}),
+    Network("KWS", "kws_ref_model.tflite", {"m64": 53_000, "m256": 16_000}),
+    Network("VWW", "vww_96_int8.tflite", {"m64": 153_000, "m256": 48_500}),
+    Network("MobileNetV2", "mnv2_224_ptq.tflite", {"m64": 5_750_000, "m256": 1_630_000}, 8_000_000),
     Network("YOLO", "emza_yolo_face_320.tflite", {"m64": 2_650_000, "m256": 930_000}, 3_000_000),
     Network("Encoder", "encoder_384.tflite", {"m64": 2_182_000, "m256": 681_000}),
     Network("LSTM", "mnist_lstm_int8.tflite", {"m64": 60_000}),
