@@ -105,7 +105,8 @@ def scattered(ctx, rng, array, quant=None):
 def assert_exact(found, expected, *, signed_zeros=True):
     """Equal in type, shape and every bit, but for a NaN's payload."""
     found, expected = np.asarray(found), np.asarray(expected)
-    np.testing.assert_array_equal(found, expected, strict=True)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_array_equal(found, expected)
     if signed_zeros and found.dtype.kind == "f":
         np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
 

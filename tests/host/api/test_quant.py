@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import polaris
 from polaris import ComparisonParams, InvalidError, Quant, UniformBinaryOpInfo
 from polaris_sim import golden
-from tests.support.cases import quants
+from tests.support.cases import assert_exact, quants
 
 
 def test_enums_have_the_headers_values():
@@ -27,8 +27,8 @@ def test_enums_have_the_headers_values():
 def test_quantize_matches_the_golden_model(quant, values):
     values = np.array([*values, *(np.arange(-9, 9) + 0.5) * quant.scale], np.float32)
     stored = quant.quantize(values)
-    np.testing.assert_array_equal(stored, golden.quantize(values, quant), strict=True)
-    np.testing.assert_array_equal(quant.dequantize(stored), golden.dequantize(stored, quant), strict=True)
+    assert_exact(stored, golden.quantize(values, quant))
+    assert_exact(quant.dequantize(stored), golden.dequantize(stored, quant))
 
 
 def test_a_scale_for_each_index():
