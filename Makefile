@@ -9,8 +9,12 @@ HUB_VENV := .venv-hub
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-OLDEST_TESTS := --ignore tests/cli/test_onnx.py tests/cli tests/host/api tests/host/device tests/host/transports tests/host/model/test_model.py
 ROUTED_BOARDS := ulx3s-85f ulx3s-25f icepi-zero
+OLDEST_TESTS := \
+	$(patsubst %,tests/cli/test_%.py,arrays classes inspect page pictures run) \
+	$(patsubst %,tests/host/api/test_%.py,calls context memory model_operations pitfalls quant tensor wide_types) \
+	$(patsubst %,tests/host/model/test_%.py,arguments detection file streams) \
+	$(patsubst %,tests/host/transports/test_%.py,pynq serial)
 
 .PHONY: demo test test-oldest lint bench test-long corpus soak proofs mutate coverage routes board-times tables figures report-picture keras pytorch minilm resnet18 onnx-operators clean
 

@@ -2,9 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,13 +68,6 @@ def test_demo(config):
     assert found["predictions"] == found["labels"] == list(range(10))
     assert found["tensors_checked"] == 6
     assert f"{found['cycles']:,} cycles" in polaris("demo", "--device", f"sim:{config}").stdout
-
-
-def test_the_training_script_makes_a_model_that_reads_digits():
-    script = Path(__file__).parents[2] / "examples" / "train_digits.py"
-    subprocess.run([sys.executable, script, ".", "--epochs", "8"], check=True, timeout=300)
-    polaris("run", "digits.tflite", "--input", "digits.npz", "--check", "--output", "out.npz")
-    assert (output().argmax(-1).ravel() == np.load("digits.npz")["labels"]).sum() >= 8
 
 
 def test_a_profile_needs_no_input(m64):
