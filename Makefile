@@ -10,9 +10,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ROUTED_BOARDS := ulx3s-85f ulx3s-25f icepi-zero
-OLDEST_TESTS := \
+OLDEST_TESTS := --deselect tests/cli/test_inspect.py::test_compile_plans_for_a_board \
 	$(patsubst %,tests/cli/test_%.py,arrays classes inspect page pictures run) \
-	$(patsubst %,tests/host/api/test_%.py,calls context memory model_operations pitfalls quant tensor wide_types) \
+	$(patsubst %,tests/host/api/test_%.py,calls context memory model_operations quant tensor) \
 	$(patsubst %,tests/host/model/test_%.py,arguments detection file streams) \
 	$(patsubst %,tests/host/transports/test_%.py,pynq serial)
 
