@@ -1,5 +1,7 @@
 """`TFLite_Detection_PostProcess`, box by box."""
 
+from typing import Any
+
 import numpy as np
 from flatbuffers import flexbuffers
 from numpy.typing import NDArray
@@ -25,11 +27,8 @@ def _best_first(scores: list[float]) -> list[int]:
 
 @models("TFLite_Detection_PostProcess")
 def detection(op: Operator, *inputs: NDArray) -> list[NDArray]:
-    options = {
-        "detections_per_class": 100,
-        "max_classes_per_detection": 1,
-        **flexbuffers.Loads(op.custom_options),
-    }
+    stored: Any = flexbuffers.Loads(op.custom_options)
+    options = {"detections_per_class": 100, "max_classes_per_detection": 1, **stored}
     (encodings,), (scores,), anchors = (
         x if x.dtype.kind == "f" else dequantize(x, type_of(tensor))
         for tensor, x in zip(op.inputs, inputs, strict=True)

@@ -92,7 +92,7 @@ def cumsum(op: Operator, x: NDArray, where: NDArray) -> NDArray:
 
 @models("ARG_MAX", "ARG_MIN")
 def position(op: Operator, x: NDArray, axis: NDArray) -> NDArray:
-    return (np.argmax if op.name == "ARG_MAX" else np.argmin)(x, axis.item())
+    return np.asarray((np.argmax if op.name == "ARG_MAX" else np.argmin)(x, axis.item()))
 
 
 @models("SOFTMAX")
