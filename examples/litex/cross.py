@@ -16,7 +16,8 @@ FIRMWARE = Path(__file__).with_name("firmware")
 _PREFIX = "riscv64-unknown-elf-"
 _TIMEOUT_SECONDS = 1800
 # Later versions of the ISA need `_zicsr` in -march, and GCC then finds no libgcc to match.
-_FLAGS = ("-misa-spec=2.2", "-march=rv32im", "-mabi=ilp32", "-Os", "-ffreestanding", "-nostdlib", "-Wall")
+_TARGET = ("-misa-spec=2.2", "-march=rv32im", "-mabi=ilp32")
+_FLAGS = (*_TARGET, "-O2", "-flto", "-ffreestanding", "-nostdlib", "-Wall")
 
 
 def require_compiler() -> None:
