@@ -66,7 +66,7 @@ def _with_input(node: Node, inner: Node) -> Node | None:
 def _with_term(node: Node, inner: Node) -> Node | None:
     reduction, inside = node.operator, inner.operator
     assert isinstance(reduction, Reduction) and isinstance(inside, Elementwise)
-    if len(inner.inputs) > 1 or inner.inputs[0].dtype != np.float32:
+    if [x.dtype for x in inner.inputs] != [np.float32]:
         return None
     term = Expression.trace(lambda x: reduction.term(inside.expression(x)), [inner.dtype])
     if len(list(term.terms())) > _MAX_TERMS:

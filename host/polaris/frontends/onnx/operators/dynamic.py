@@ -53,7 +53,7 @@ def quantize_by_range(x: Node) -> Quantized:
     def steps(real: Node) -> Node:
         return ir.elementwise(_nearest, [real, leading, rest], np.int16)
 
-    zero = ir.elementwise(operator.neg, [steps(low)], np.uint8, saturate=True)
+    zero = ir.elementwise(lambda below: -below, [steps(low)], np.uint8, saturate=True)
     return Quantized(ir.elementwise(operator.add, [steps(x), zero], np.uint8, saturate=True), scale, zero)
 
 
