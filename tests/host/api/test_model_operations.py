@@ -63,7 +63,7 @@ def test_powers_and_division(m64):
     assert_exact(x % y, a % b)
     n = np.int8([-128, -7, 0, 5, 127])
     t = m64.tensor(n)
-    for found, exact in ((t**3, n**3), (t // 3, n // 3), (t % -3, n % -3), (t // -1, n // -1)):
+    for found, exact in ((t**3, n**3), (t // 3, n // 3), (t % -3, n % -3), (t // -1, -n)):
         assert_exact(found, exact)
 
 
@@ -130,7 +130,7 @@ def test_an_index_may_hold_a_list_or_a_tensor(m16):
         lambda p: np.s_[1, :, p],
     ):
         for given_picks in (picks, m16.tensor(picks)):
-            assert_exact(x[index(given_picks)], a[index(picks)])
+            assert_exact(x[index(given_picks)], a[index(np.array(picks))])
     assert x[[1]].quant == x.quant
     assert_exact(x[m16.tensor([1, 9, 2]).argmax()], a[1])
     scaled = m16.tensor(a[0], Quant([1, 2, 3, 4, 5, 6], axis=1))

@@ -102,7 +102,7 @@ def _to_halfword(real: Scalar, conversion: Convert) -> Scalar:
     whole = f.floor(size * (1 / scale))
     tie, excess, rest = whole + 0.5, size, scale
     while rest:
-        piece = float((np.float32(rest).view(np.int32) & (-1 << 18)).view(np.float32))
+        piece = float((np.float32(rest).view(np.int32) & np.int32(-1 << 18)).view(np.float32))
         excess, rest = tie * -piece + excess, rest - piece
     steps = f.to_integer(whole)
     way = (1 - (steps & 1) * 2) if conversion.ties_to_even else -1  # An even code keeps its tie.
@@ -115,7 +115,7 @@ def _to_word(real: Scalar, target: Quant) -> Scalar:
     real, scale = _normalized(real, target.scale)
     real = f.clip(real, -(2.0**32) * scale, 2.0**32 * scale)
     quotient = real * (1 / scale)
-    upper_scale = float((np.float32(scale).view(np.int32) & _UPPER_HALF).view(np.float32))
+    upper_scale = float((np.float32(scale).view(np.int32) & np.int32(_UPPER_HALF)).view(np.float32))
     upper = f.from_bits(f.to_bits(quotient) & _UPPER_HALF)
     lower, lower_scale = quotient - upper, scale - upper_scale
     rest = real - upper * upper_scale - upper * lower_scale - lower * upper_scale - lower * lower_scale
