@@ -15,7 +15,7 @@ from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Value
 from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
-from amaranth.build import Resource, ResourceError
+from amaranth.build import Resource, ResourceError  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.lib.cdc import FFSynchronizer
 
 from polaris import InvalidError
@@ -169,9 +169,9 @@ class StandaloneBoard(Board):
             ready = self._load_key(m, system.line.key, pll.locked)
         m.submodules.reset = FFSynchronizer(~ready, ResetSignal(), init=1, stages=_RESET_CYCLES)
 
-        for resource in self.resources:
-            if resource.name == "held_high":
-                drive(m, platform.request(resource.name, resource.number, dir="-"), -1)
+        for name, number in platform.resources:
+            if name == "held_high":
+                drive(m, platform.request(name, number, dir="-"), -1)
         for index, lit in enumerate(system.leds):
             with suppress(ResourceError):  # The board lacks this LED, or its pin has another use.
                 drive(m, platform.request("led", index, dir="-"), lit)

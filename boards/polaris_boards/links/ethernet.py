@@ -82,7 +82,7 @@ class EthernetEndpoint(Endpoint):
         _cross(m, "replies", bridge.o, "sync", mailbox.replies, "eth_rx")
 
         m.submodules.damaged = damaged = PulseSynchronizer("eth_rx", "sync")
-        m.d.comb += [damaged.i.eq(frames.dropped), self.damaged.eq(damaged.o)]
+        m.d.comb += [damaged.i.eq(frames.dropped), self.damaged.eq(damaged.o)]  # pyright: ignore[reportArgumentType]
 
 
 def _cross(m: Module, name: str, source: Any, source_domain: str, sink: Any, sink_domain: str) -> None:

@@ -12,7 +12,7 @@ from polaris.compiler.codegen.transfer import transfer
 from polaris.compiler.schedule.depthwise import Filter
 from polaris.compiler.view import View
 from polaris.ir.window import WindowAxis
-from polaris.isa import Matrix, Result, Start
+from polaris.isa import Matrix, Start
 
 _TILES_AHEAD = 4
 
@@ -90,7 +90,7 @@ class _Emitter:
                 **weights.fields,
                 **fields.encodings(x, w),
                 start=_start(previous, sum(term)),
-                **(fields.finish(results, layer.requantization) if last else {"result": Result.KEEP}),
+                **(fields.finish(results, layer.requantization) if last else fields.KEEP),
             )
             reads = [block.span, weights.span, *self._table]
             self._program.emit(command, reads=reads, writes=[results.span] if last else [])

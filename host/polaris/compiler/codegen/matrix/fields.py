@@ -12,6 +12,9 @@ from polaris.isa import Result
 
 Fields = dict[str, Any]
 
+KEEP: Fields = {"result": Result.KEEP}
+"""For a command whose sums the next goes on with."""
+
 
 def walk_down(block: View, down: WindowAxis) -> Fields:
     """`block` is the rows, columns and channels of the input that the command reads."""

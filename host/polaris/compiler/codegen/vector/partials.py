@@ -18,17 +18,17 @@ from polaris.isa.vector import STREAMS
 
 
 class Partials(NamedTuple):
-    """Each result is stored in `count` arrays of one type."""
+    """Each result is stored in a number of `arrays` of one type."""
 
     dtype: np.dtype
-    count: int = 1
+    arrays: int = 1
     split: Formula = unchanged
     join: Formula = unchanged
 
     @property
     def join_steps(self) -> int:
         """The steps that it takes to add one to a total."""
-        return 2 * self.count - 1
+        return 2 * self.arrays - 1
 
 
 def _halves(total: Scalar) -> tuple[Scalar, Scalar]:
@@ -51,4 +51,4 @@ def choices(task: Task, inputs: Sequence[View], terms: int, other_streams: int) 
             return [Partials(dtype)]
         if task.reduction == SUM and dtype.itemsize == 1 and terms <= (256 if dtype.kind == "i" else 128):
             return [Partials(np.dtype(np.int16))]
-    return [words, _HALVES] if max(len(factors), other_streams) + _HALVES.count <= STREAMS else [words]
+    return [words, _HALVES] if max(len(factors), other_streams) + _HALVES.arrays <= STREAMS else [words]

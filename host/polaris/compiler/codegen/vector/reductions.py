@@ -73,10 +73,10 @@ def _reduce(program: Program, task: Task, operands: Operands) -> None:
     factors, extras = task.split(inputs)
     kept_shape, (rounds, left) = outputs[0].shape[:kept], divmod(outputs[0].shape[axis], width)
     shape = (*kept_shape, width + left) if across else (width + left, *kept_shape)
-    with scratch(program, (stored.count, *shape), stored.dtype) as block:
+    with scratch(program, (stored.arrays, *shape), stored.dtype) as block:
         arrays = [
             block[at] if across else block[at].transpose((*range(1, kept + 1), 0))
-            for at in range(stored.count)
+            for at in range(stored.arrays)
         ]
         for first, count, taps, column in ((0, width, rounds, 0), (rounds * width, left, 1, width)):
             parts = [_interleaved(view, kept, axis, first, count, taps) for view in factors]
@@ -144,8 +144,10 @@ def _spread(config: Config, task: Task, operands: Operands) -> _Spread | None:
         axis, width, across, stored = spread
         used = min(lanes(axis) if across else kept_lanes, config.bus_bytes // stored.dtype.itemsize)
         left = shape[axis] % width
-        total = cycles(results * width, terms // width, min(used, width) if across else used, 1, stored.count)
-        total += cycles(results * left, terms // shape[axis], used, 1, stored.count) if left else 0
+        total = cycles(
+            results * width, terms // width, min(used, width) if across else used, 1, stored.arrays
+        )
+        total += cycles(results * left, terms // shape[axis], used, 1, stored.arrays) if left else 0
         return total + cycles(results, width + left, 1 if across else used, stored.join_steps)
 
     options = [
