@@ -65,7 +65,8 @@ BUILDERS = {
 
 
 @pytest.mark.parametrize(
-    ("name", "dtype"), [(name, dtype) for name, dtype in CASES if name in BUILDERS and "int8" in dtype]
+    ("name", "dtype"),
+    [(name, dtype) for name, dtype in CASES if name in BUILDERS and dtype in ("int8", "uint8")],
 )
 def test_ties(m64, name, dtype):
     inputs = [np.arange(256).astype(dtype).reshape(SHAPE)]
