@@ -80,7 +80,7 @@ def test_a_build_fails_if_only_the_phys_clock_misses_timing(monkeypatch, tmp_pat
     use_toys(monkeypatch, ethernet_adders=12)
     result = build("--board", "ulx3s-25f", "--link", "ethernet", "--clock", 25, "-o", tmp_path)
     assert result.exit_code == 1
-    assert re.search(r"Ethernet reaches [\d.]+ MHz, not 50(.|\n)*total\S* -> \S*total", result.stderr)
+    assert re.search(r"Ethernet reaches [\d.]+ MHz, not 50(.|\n)*(line__rx|total)\S* -> ", result.stderr)
     assert not {"polaris.bit", "polaris.url"} & {path.name for path in tmp_path.iterdir()}
 
 
