@@ -11,14 +11,18 @@ from amaranth.sim import Simulator
 from polaris import InvalidError
 from polaris_boards import timing
 from polaris_boards.area import Area
-from polaris_boards.memories.block_ram import BlockRamBanks
+from polaris_boards.memories.block_ram import BlockRam, BlockRamBanks
 from polaris_boards.xilinx.estimate import check_room
 from polaris_hw.lib.ram import block_ram
 
 
+def banks(bus_bytes, size_bytes):
+    return BlockRamBanks(bus_bytes, size_bytes, BlockRam(size_bytes).timing(bus_bytes))
+
+
 @pytest.mark.parametrize("pages", [1, 5, 7])
 def test_every_page_keeps_its_own_words(pages):
-    memory, rng = BlockRamBanks(4, pages * 4096), random.Random(0)
+    memory, rng = banks(4, pages * 4096), random.Random(0)
     request, response = memory.port.request, memory.port.response
     words = {1024 * page + place: rng.getrandbits(32) for page in range(pages) for place in (0, 77, 1023)}
     order, answers = rng.sample(sorted(words), len(words)), []
@@ -55,7 +59,7 @@ class OneRam(wiring.Component):
 def test_block_rams_are_counted_as_vivado_would_and_banks_waste_none(tmp_path):
     """Each of these is 40 KiB, or 20 blocks. Vivado makes 64 KiB of the first."""
     assert timing.measure_xilinx(OneRam(20 << 10), tmp_path).area.brams == 32
-    assert timing.measure_xilinx(BlockRamBanks(2, 40 << 10), tmp_path).area.brams == 20
+    assert timing.measure_xilinx(banks(2, 40 << 10), tmp_path).area.brams == 20
 
 
 def test_a_design_with_more_block_rams_than_its_part_is_refused():

@@ -76,6 +76,7 @@ def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone(monkeypatch, t
     assert routed[0] == routed[1]
 
 
+@pytest.mark.long
 def test_a_build_fails_if_only_the_phys_clock_misses_timing(monkeypatch, tmp_path):
     use_toys(monkeypatch, ethernet_adders=12)
     result = build("--board", "ulx3s-25f", "--link", "ethernet", "--clock", 25, "-o", tmp_path)

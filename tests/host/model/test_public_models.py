@@ -12,12 +12,8 @@ MEDIUM = ["person_detect", "mnv1_025_128_uint8", "mcunet_vww"]
 LARGE = ["emza_yolo_face_320", "mnv2_224_ptq", "pretrainedResnet"]
 FLOAT = ["hello_world_float", "pretrainedResnet"]
 ALL = MLPERF_TINY + SMALL + MEDIUM + LARGE
-REFUSED = {
-    "mnist_lstm_int8": "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "keyword_scrambled": "SVDF",
-    "kws_ref_model_float32": "hybrid weights",
-    "seanet_conv0_16x8": "16x8 quantization",
-}
+IN_CORPUS = ["mnist_lstm_int8", "keyword_scrambled", "kws_ref_model_float32", "seanet_conv0_16x8"]
+"""Their cases are stored with the corpus, whose tests run them."""
 
 
 def stored_cases(models, name):
@@ -36,7 +32,7 @@ def check(ctx, models, name, cases):
 
 
 def test_no_model_is_left_out(models):
-    assert {path.stem for path in models.glob("*.tflite")} == {*ALL, *REFUSED}
+    assert {path.stem for path in models.glob("*.tflite")} == {*ALL, *IN_CORPUS}
 
 
 @pytest.mark.parametrize("name", MLPERF_TINY + SMALL)
@@ -83,12 +79,6 @@ def test_golden_model(models, name):
     x, expected = stored_cases(models, name)[0]
     got = by_golden((models / f"{name}.tflite").read_bytes(), [x])
     assert_matches(got, expected, exactly=name not in FLOAT)
-
-
-@pytest.mark.parametrize(("name", "cause"), REFUSED.items())
-def test_refusal_names_the_cause(m64, models, name, cause):
-    with pytest.raises(polaris.NotSupportedError, match=cause):
-        m64.load_model(models / f"{name}.tflite")
 
 
 def test_float_model_needs_float_lanes(m16, models):

@@ -23,7 +23,8 @@ def work(ctx):
     y = ops.conv2d(ctx.tensor(image, x_quant), ctx.tensor(filters, w_quant), bias, out_quant=out_quant)
     np.testing.assert_array_equal(y.numpy(), golden.conv(image, x_quant, filters, w_quant, bias, out_quant))
     used = ctx.counters() - before
-    assert used.bytes_written == y.size and 0 < used.matrix_cycles < used.cycles
+    # The bias is clamped on the chip, so that no sum wraps, and reaches the weight buffer through memory.
+    assert used.bytes_written == y.size + bias.nbytes and 0 < used.matrix_cycles < used.cycles
 
     a, b = rng.integers(-(2**31), 2**31, (2, 9), np.int32)
     np.testing.assert_array_equal((ctx.tensor(a) * ctx.tensor(b)).numpy(), a * b)

@@ -20,6 +20,7 @@ from polaris.ir.expression.formula import Scalar
 from polaris.ir.library import rescaling
 from polaris.ir.library.sums import exact_total
 from polaris.ir.library.wide import WORD_BOUND, Wide, bit_field, reach
+from polaris.ir.operators.base import broadcast
 from polaris.ir.requantization import quantize_multiplier, quantize_multipliers
 
 _Binary = Callable[[Scalar, Scalar], Scalar]
@@ -75,7 +76,7 @@ def compare(
     if wrap or all(reach(x.dtype, -offset) << left_shift < WORD_BOUND for x, offset, *_ in sides):
         return ir.elementwise(formula, [a, b], bool)
     difference = (unbounded(*sides[0]) + unbounded(*sides[1]).times(-1)).saturated()
-    shape = np.broadcast_shapes(a.shape, b.shape)
+    shape = broadcast(a.shape, b.shape)
     return ir.elementwise(lambda gap: relation(gap, 0), [difference], bool).broadcast_to(shape)
 
 
@@ -125,7 +126,7 @@ def _sum(combine: _Binary, lhs: Quant, rhs: Quant, target: Quant, wrap: bool) ->
 def _product(a: Node, b: Node, quants: Sequence[Quant], clamp: Clamp, wrap: bool) -> Node:
     lhs, rhs, target = quants
     ratio, bound = quantize_multiplier(lhs.scale * rhs.scale / target.scale), _reach(lhs) * _reach(rhs)
-    size = math.prod(np.broadcast_shapes(a.shape, b.shape))
+    size = math.prod(broadcast(a.shape, b.shape))
 
     def centred_early(x: Node, zero: int) -> tuple[Node, int]:
         """A byte that is used many times has its zero point taken off once, which saves a step for each."""

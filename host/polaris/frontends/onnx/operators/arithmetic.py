@@ -28,6 +28,7 @@ from polaris.ir.expression import formula as f
 from polaris.ir.expression import functions
 from polaris.ir.expression.formula import Scalar
 from polaris.ir.library import division, plain, powers, quantized
+from polaris.ir.operators.base import broadcast
 
 _ARITHMETIC = {
     "Add": ("add", operator.add),
@@ -130,7 +131,7 @@ def _combined(formula: Callable[[Scalar, Scalar], Scalar], nodes: tuple[Node, ..
 @translates("Where")
 def where(op: Call, condition: Value, a: Value, b: Value) -> Value:
     if condition.is_known and (condition.data.all() or not condition.data.any()):
-        shape = np.broadcast_shapes(condition.shape, a.shape, b.shape)
+        shape = broadcast(condition.shape, a.shape, b.shape)
         return moved(lambda x: x.broadcast_to(shape), a if condition.data.all() else b)
     return moved(lambda first, second: plain.where(condition.node, first, second), a, b)
 

@@ -23,6 +23,7 @@ from polaris.frontends.onnx.values import (
 )
 from polaris.ir import Node
 from polaris.ir.library import plain, resampling
+from polaris.ir.operators.base import broadcast
 
 
 def reshaped(x: Value, shape: Sequence[int]) -> Value:
@@ -95,7 +96,7 @@ def transpose(op: Call, x: Value, *, perm: list[int] | None = None) -> Value:
 
 @translates("Expand", known=["shape"], moves=True)
 def expand(op: Call, x: Value, shape: list[int]) -> Value:
-    return moved(lambda node: node.broadcast_to(np.broadcast_shapes(x.shape, tuple(shape))), x)
+    return moved(lambda node: node.broadcast_to(broadcast(x.shape, tuple(shape))), x)
 
 
 @translates("Tile", known=["repeats"])
