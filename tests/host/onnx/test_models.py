@@ -228,3 +228,21 @@ def test_a_picture_goes_in_with_its_channels_first(tmp_path, monkeypatch):
     np.testing.assert_array_equal(*outputs)
     (expected,) = judge(contents, [pixels.transpose(2, 0, 1)[None].astype(np.float32) / 255])
     np.testing.assert_allclose(outputs[0], expected, atol=0.021)
+
+
+@pytest.mark.parametrize(
+    ("name", "build", "dtype"),
+    [
+        ("Add", lambda b, x: b("Add", x, x), np.int64),
+        ("Mul", lambda b, x: b("Mul", x, x), np.int64),
+        ("ReduceSum", lambda b, x: b("ReduceSum", x), np.int64),
+        ("Cast", lambda b, x: b("Cast", b("Add", x, x), to=TensorProto.INT64), np.float32),
+    ],
+)
+def test_an_int64_result_never_wraps(m64, name, build, dtype):
+    b, small = Builder(), np.array([3, -40_000], dtype)
+    model = b.contents(build(b, b.input(small)))
+    net = m64.load_model(model)
+    with pytest.raises(polaris.InvalidError, match=f"{name}.*does not fit 32 bits"):
+        net(np.array([1 << 30, 1 << 30], dtype))
+    np.testing.assert_array_equal(net(small)[0], judge(model, [small])[0])

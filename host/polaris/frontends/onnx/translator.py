@@ -11,7 +11,7 @@ from polaris import ir
 from polaris._check import MAX_AXES
 from polaris._errors import InvalidError, NotSupportedError
 from polaris.frontends.limits import MAX_CALLS, MAX_ELEMENTS, MAX_NESTING
-from polaris.frontends.onnx import folding
+from polaris.frontends.onnx import folding, overflow
 from polaris.frontends.onnx import operators as operators  # Importing them fills the registry.
 from polaris.frontends.onnx.call import Call
 from polaris.frontends.onnx.inference import UNDECLARED, Declared, infer
@@ -37,6 +37,8 @@ class Translator:
         self._network, self._declared, self._resized = network, declared, resized
         self._folder, self._calls = folding.Folder(network), 0
         self._layers: dict[int, Layer] = {}
+        self._checks = 0
+        """How many results have been checked for overflow."""
         self.refused: dict[Operator, str] = {}
         """Why each unsupported operator is, or "" for one that has no rule at all."""
         self.values = ChainMap[str, Value]({name: Known(data) for name, data in network.constants.items()})
@@ -100,12 +102,14 @@ class Translator:
 
     def _translate(self, op: Operator) -> None:
         result = next(filter(None, op.outputs))
-        layer = Layer(op.index, op.name, result, ())
+        layer, checks = Layer(op.index, op.name, result, ()), self._checks
         try:
             if all(name in self.values for name in op.reads):
                 with ir.labelled(layer):
                     macs = self._add(op, self._network)
-                self._layers[op.index] = replace(layer, shape=self.values[result].shape, macs=macs)
+                fault = overflow.PROBLEM if self._checks > checks else None
+                shape = self.values[result].shape
+                self._layers[op.index] = replace(layer, shape=shape, macs=macs, fault=fault)
             else:
                 self._judge_alone(op)
         except NotSupportedError as error:
@@ -174,7 +178,11 @@ class Translator:
         except (ArithmeticError, IndexError, TypeError, ValueError) as error:
             # ONNX's inference lets some faults through, such as a list of sizes that has no axis.
             raise InvalidError(str(error)) from error
-        return [_value(*pair) for pair in zip(results, call.dtypes, strict=False)], call.macs
+        values = [_value(*pair) for pair in zip(results, call.dtypes, strict=False)]
+        if values and (checked := overflow.checked(call, inputs, values[0])):
+            values[0] = checked
+            self._checks += 1
+        return values, call.macs
 
 
 def _value(result: Result, dtype: np.dtype | None) -> Value | None:

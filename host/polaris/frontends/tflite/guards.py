@@ -1,34 +1,27 @@
 """Ends a call with an error where the device meets a value that it cannot work with."""
 
-import operator
 from collections.abc import Sequence
 
 import numpy as np
 
-from polaris import ir
 from polaris._errors import NotSupportedError
 from polaris.frontends.tflite.call import Call
 from polaris.frontends.tflite.folding import fold
-from polaris.ir import Combine, Node
+from polaris.ir import Node
 from polaris.ir.expression.expression import Formula
+from polaris.ir.library import guards
 
 
 def guarded(op: Call, result: Node, is_bad: Formula, inputs: Sequence[Node], problem: str) -> Node:
-    """The int32 `result`, unless `is_bad(*inputs)` holds anywhere. `problem` follows "the operator".
-
-    The one fault that data can cause is an index out of range. So the flag picks from a table of one zero.
-    """
+    """The int32 `result`, unless `is_bad(*inputs)` holds anywhere. `problem` follows "the operator"."""
     if not result.size:
         return result
-    flags = ir.elementwise(is_bad, inputs, np.int32).reshape([-1])
-    flag = ir.reduce(Combine.MAXIMUM, [flags], [0], np.int32)
+    flag = guards.anywhere(is_bad, inputs)
     if any(all(x.data is not None for x in group) for group in (inputs, op.operands())):
         (flag,) = fold([flag])
     if flag.data is None:
         op.fault = problem
-        return ir.elementwise(
-            operator.add, [result, ir.gather(ir.constant([0], np.int32), flag, 0)], result.dtype
-        )
+        return guards.unless(flag, result)
     if flag.data:
         raise NotSupportedError(f"that {problem}")
     return result
