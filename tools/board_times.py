@@ -33,7 +33,7 @@ COPY_BYTES = {"ethernet": 200_000, "serial": 10_000}
 
 MAX_ROUND_TRIPS = 4
 # The other targets are those of Ethernet.
-MAX_CORE_MS = {"MobileNetV2": 85, "YOLO": 38}
+MAX_CORE_MS = {"ad01": 1.67, "ResNet-8": 1.45, "KWS": 0.40, "VWW": 2.25, "MobileNetV2": 50, "YOLO": 22}
 MAX_LINK_MS = {"VWW": 4, "MobileNetV2": 20}
 MIN_COPY_MB_PER_SECOND = 9
 MIN_CYCLES_PER_SECOND = 50_000
@@ -140,7 +140,7 @@ def misses(links: dict[str, LinkTimes]) -> Iterator[str]:
     if ethernet.cycles_per_second < MIN_CYCLES_PER_SECOND:
         yield f"the simulation runs under {MIN_CYCLES_PER_SECOND:,} cycles a second"
     for title, inference in ethernet.inferences.items():
-        if inference.core_ms > MAX_CORE_MS.get(title, np.inf):
+        if inference.core_ms > MAX_CORE_MS[title]:
             yield f"{title} takes over {MAX_CORE_MS[title]} ms in the core"
         if inference.link_ms > MAX_LINK_MS.get(title, np.inf):
             yield f"{title} takes over {MAX_LINK_MS[title]} ms on the link"

@@ -27,6 +27,7 @@ EXPORT close_model(Core* core) {{
 # Opening a simulator with so many counters takes seconds, so these are tests that share a few.
 TESTS = [
     "tests/hw/core/test_commands.py",
+    "tests/hw/core/test_matrix_commands.py",
     "tests/hw/core/test_faults.py::test_an_error_response[m16-3]",
     "tests/hw/core/test_faults.py::test_a_soft_reset_in_the_midst_of_arithmetic",
     "tests/host/api/test_elementwise.py",

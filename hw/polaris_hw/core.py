@@ -73,6 +73,7 @@ class Core(wiring.Component):
             for name in channels:
                 connect(m, getattr(side, name), flipped(getattr(self.axi, name)))
 
+        connect(m, store.trace, registers.trace)
         connect(m, registers.job, sequencer.job)
         connect(m, registers.bases, sequencer.bases)
         m.d.comb += [

@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config, Record, Space
 from polaris.isa.commands import BASES
+from polaris.isa.registers import trace_bytes
 from polaris_hw.axi import ADDRESS_BITS
 
 SPACE_BITS = max(Space).bit_length()
@@ -45,6 +46,16 @@ class BasePort(wiring.Signature):
 
 def base_ports() -> wiring.Signature:
     return wiring.Signature({"load": Out(BasePort()), "store": Out(BasePort())})
+
+
+class TracePort(wiring.Signature):
+    """Reads the trace. While `wanted` is high and `busy` low, `word` follows `index` by `LATENCY` cycles."""
+
+    LATENCY = 2
+
+    def __init__(self, config: Config) -> None:
+        index = range(trace_bytes(config) // 4)
+        super().__init__({"wanted": Out(1), "index": Out(index), "busy": In(1), "word": In(32)})
 
 
 class ReadPort(wiring.Signature):

@@ -7,6 +7,9 @@ from amaranth.asserts import AnySeq
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
+_WATCHED = "elaborate", "_queue_groups", "_queue_pixels", "_pause", "_repeat_for_second"
+"""The methods whose variables a property can name."""
+
 
 class Scope:
     """A block of an elaborated design.
@@ -24,7 +27,7 @@ class Scope:
         def trace(frame, event, _):
             if event == "return":
                 variables.setdefault(id(frame.f_locals.get("self")), {}).update(frame.f_locals)
-            return trace if frame.f_code.co_name in ("elaborate", "_queue_groups", "_queue_pixels") else None
+            return trace if frame.f_code.co_name in _WATCHED else None
 
         sys.settrace(trace)
         try:

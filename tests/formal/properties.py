@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from polaris.isa import CONFIGS, Store
+from polaris.isa.commands import LINE_LATENCY, PARAMETER_WORDS
 from polaris.isa.registers import PAGE_BYTES
 from polaris_hw import core, vector
 from polaris_hw.axi import BURST_BEATS, Axi
@@ -15,8 +16,8 @@ from polaris_hw.bus import Reader, Writer
 from polaris_hw.bus.ports import PAGE_BITS, WINDOW_LAYOUT
 from polaris_hw.control.register_port import RegisterPort
 from polaris_hw.dma import LoadEngine, StoreEngine
-from polaris_hw.matrix import drain
-from polaris_hw.ports import CommandPort, ReadPort, fired
+from polaris_hw.matrix import drain, lines, weights
+from polaris_hw.ports import CommandPort, ReadPort, TracePort, fired
 from polaris_hw.sequencer import RECORDS, Sequencer
 from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED
 from polaris_hw.sequencer.fetcher import MAX_OPEN_BURSTS
@@ -114,6 +115,7 @@ class _StorePath(wiring.Component):
         self._config = config
         channels = {name: Axi(config.bus_bytes).members[name] for name in ("aw", "w", "b")}
         ports = {"control": Out(CommandPort(Store)), "read": Out(ReadPort(config))}
+        ports["trace"] = Out(TracePort(config))
         super().__init__({**channels, **ports, "window": In(WINDOW_LAYOUT), "stop": In(1)})
 
     def elaborate(self, platform):
@@ -121,7 +123,7 @@ class _StorePath(wiring.Component):
         m.submodules.store = store = StoreEngine(self._config)
         m.submodules.writer = writer = Writer(self._config)
         connect(m, store.memory, writer.store)
-        for block, names in ((store, ("control", "read")), (writer, ("aw", "w", "b"))):
+        for block, names in ((store, ("control", "read", "trace")), (writer, ("aw", "w", "b"))):
             for name in names:
                 connect(m, getattr(block, name), flipped(getattr(self, name)))
         m.d.comb += [writer.window.eq(self.window), writer.stop.eq(self.stop)]
@@ -139,8 +141,12 @@ def store_queues(config, only):
     p.queue(store.requests, "requests")
     p.queue(buffer, "the buffer")
     tags = p.queue(store.tags, "tags")
-    p.rule("each word finds its tag", store.tags.o.valid, read.word.valid)
-    p.lemma(tags == owed + asked + read.address.valid + ~store.reads.spare_free)
+    traced = store.trace_reader
+    p.rule("each word finds its tag", store.tags.o.valid, store.answered)
+    p.rule("no word of the trace overtakes", tags == 1, ~traced.idle)
+    p.lemma(tags == owed + asked + read.address.valid + ~store.reads.spare_free + ~traced.idle)
+    stages = (getattr(traced, f"last_valid_{stage}") for stage in (1, 2, 3))
+    p.lemma(sum([traced.idle, traced.trace.wanted, *stages]) == 1)
     p.lemma(read.address.valid | store.reads.spare_free)
     p.lemma(buffer.level + tags <= buffer._depth)
     return p
@@ -195,8 +201,8 @@ def vector_queues(config, only):
 def matrix_queue(config, only):
     """The drain's queue of pixels. A backlog only forms behind a slow group, which is then the only one.
 
-    Pixels are assumed to come only for groups that the drain has taken, and no more than a tile for each.
-    Each RAM is assumed to keep its words.
+    Pixels are assumed to come only for groups that the drain has taken, and no more than a tile for a
+    slow one. Each RAM is assumed to keep its words.
     """
     if only:  # A search for a trace from reset is too slow to fill a whole tile.
         object.__setattr__(config := copy.copy(config), "accumulator_rows", 4)
@@ -204,9 +210,10 @@ def matrix_queue(config, only):
     p, rows = Proof(design := drain.Drain(config), only), config.accumulator_rows
     dut, groups, finished, in_group = p.dut, p.dut.groups, p.dut.finished, Signal(range(rows))
     with p.m.If(finished.valid):
-        p.m.d.sync += in_group.eq(Mux(finished.p.ends_group, 0, in_group + 1))
+        p.m.d.sync += in_group.eq(Mux(finished.p.ends_group, 0, in_group + (in_group != rows - 1)))
     unfinished = p.balance(groups.w_en, finished.valid & finished.p.ends_group)
-    p.assume((unfinished != 0) & (finished.p.ends_group | (in_group != rows - 1)), finished.valid)
+    is_full = dut.holds_slow & (unfinished == 1) & (in_group == rows - 1)
+    p.assume((unfinished != 0) & (finished.p.ends_group | ~is_full), finished.valid)
 
     backlog = (dut.written - dut.fetched)[: len(dut.written)]
     p.rule("pixels never overflows", backlog <= rows)
@@ -230,8 +237,41 @@ def matrix_queue(config, only):
     return p
 
 
-_ALL = axi_lite, axi, read_queues, load_queues, store_queues, command_queues, vector_queues, matrix_queue
-PROOFS = {proof.__name__: proof for proof in _ALL}
+def weight_port(config, only):
+    """Two arrays share the weight buffer's one port. Passes are assumed to come from legal commands."""
+    p, side = Proof(weights.WeightBuffer(config), only), config.bus_bytes
+    dut, now = p.dut, p.dut.now
+    p.assume((dut.new.depth <= side) & ~(dut.new.paired & dut.new.stacked))
+    readers = dut.weight_valid_2, dut.parameter_valid_2, dut.more_weights.valid, dut.more_parameters.valid
+    p.rule("the port has one reader", sum(readers) <= 1)
+
+    cells = Mux(now.paired, 2 * side, Mux(now.stacked, config.array_rows, side))
+    cycles = Mux(now.closes_group, config.parameter_lead + PARAMETER_WORDS * (1 + now.paired), cells)
+    p.lemma((now.depth <= side) & ~(now.paired & now.stacked) & (dut.owed <= now.stacked))
+    p.lemma(dut.busy & (dut.index <= dut.last_but_one), ~dut.idle)
+    p.lemma(dut.last_but_one == cycles - 2, dut.busy)
+    p.lemma(dut.index == cycles - 1, dut.busy & dut.idle)
+    return p
+
+
+def line_buffers(config, only):
+    """A RAM gives nothing defined for the word that it is writing. The delay is assumed to be a legal one."""
+    p = Proof(lines.LineBuffers(config), only)
+    delay = p.dut.delay
+    p.assume((delay >= LINE_LATENCY) & (delay <= config.line_words - config.segment_cells))
+    p.rule("no word is read as it is written", p.dut.read.addr != p.dut.write.addr, p.past(1))
+    return p
+
+
+_QUEUES = read_queues, load_queues, store_queues, command_queues, vector_queues, matrix_queue
+PROOFS = {proof.__name__: proof for proof in (axi_lite, axi, *_QUEUES, weight_port, line_buffers)}
+
+
+def configs_for(proof):
+    """The named configurations that have its block, the smallest first."""
+    lacking = {"weight_port": lambda c: c.arrays == 1, "line_buffers": lambda c: not c.line_words}
+    return [name for name, config in CONFIGS.items() if not (proof in lacking and lacking[proof](config))]
+
 
 if __name__ == "__main__":
     proof, config, only, *_ = [*sys.argv[1:], None]

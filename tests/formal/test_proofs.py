@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 import polaris_hw
-from polaris.isa import CONFIGS
-from tests.formal.properties import PROOFS
+from tests.formal.properties import PROOFS, configs_for
 
-INDUCTION_CYCLES = dict.fromkeys(PROOFS, 6) | {"vector_queues": 10}
+INDUCTION_CYCLES = dict.fromkeys(PROOFS, 6) | {"vector_queues": 10, "weight_port": 13}
 SEARCH_CYCLES = 40
 
 # A proof, one of its rules, and an edit of the gateware that breaks that rule.
@@ -29,6 +28,9 @@ BREAKS = [
     ("axi", "AW stays in the window", "bus/address.py", "window.last_page", "window.last_page + 1"),
     ("axi", "the window is fixed during a job", "control/registers.py", "~supervisor.busy", "1"),
     ("matrix_queue", "pixels never overflows", "matrix/drain.py", " & ~holds_slow", ""),
+    ("store_queues", "no word of the trace overtakes", "dma/store.py", " & (tags.empty | ~from_trace)", ""),
+    ("weight_port", "the port has one reader", "matrix/weights.py", "2 * side - 2", "2 * side - 3"),
+    ("line_buffers", "no word is read as it is written", "matrix/lines.py", "+ LINE_LATENCY -", "+ 4 -"),
     # These queues are made small as well, since a search through dozens of cycles is very slow.
     ("axi", "AW's queue never overflows", "bus/address.py", ", self._most_open)", ", 2, margin=-2)"),
     ("read_queues", "the buffer never overflows", "bus/reader.py", "_BUFFER_WORDS, margin=3", "4, margin=2"),
@@ -64,12 +66,16 @@ def verdict(folder, options, *arguments, env=None):
     return (folder / "top" / "status").read_text().split()[0], done.stdout
 
 
-@pytest.mark.parametrize(
-    "config", [pytest.param(c, marks=[pytest.mark.long] * (c != "m64")) for c in CONFIGS]
-)
-@pytest.mark.parametrize(
-    "proof", [pytest.param(p, marks=[pytest.mark.long] * (p == "matrix_queue")) for p in PROOFS]
-)
+def cases():
+    """`make test` takes each proof but the slowest once: on `m64`, if that has the block."""
+    for proof in PROOFS:
+        quick = "m64" if "m64" in configs_for(proof) else configs_for(proof)[0]
+        for config in configs_for(proof):
+            is_long = config != quick or proof == "matrix_queue"
+            yield pytest.param(proof, config, marks=[pytest.mark.long] * is_long)
+
+
+@pytest.mark.parametrize(("proof", "config"), [*cases()])
 def test_it_holds_for_ever(proof, config, tmp_path):
     word, log = verdict(tmp_path, f"mode prove\ndepth {INDUCTION_CYCLES[proof]}", proof, config)
     assert word == "PASS", log
@@ -82,5 +88,7 @@ def test_a_broken_design_has_a_trace_from_reset_that_breaks_the_rule(proof, rule
     assert source.read_text().count(old) == 1
     source.write_text(source.read_text().replace(old, new))
     env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
-    word, log = verdict(tmp_path, f"mode bmc\ndepth {SEARCH_CYCLES}", proof, "m16", rule, env=env)
+    word, log = verdict(
+        tmp_path, f"mode bmc\ndepth {SEARCH_CYCLES}", proof, configs_for(proof)[0], rule, env=env
+    )
     assert word == "FAIL", log

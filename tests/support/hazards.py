@@ -89,7 +89,7 @@ class Footprints:
         device = grid(c.device_address, (c.rows, c.device_stride), (c.row_bytes, 1))
         chip = grid(c.chip_address, (c.rows, c.chip_stride), (c.row_bytes, 1))
         if isinstance(c, Store):
-            return [(Space.SCRATCHPAD, chip)], [(f"base {c.base}", device)]
+            return [(Space.TRACE if c.trace else Space.SCRATCHPAD, chip)], [(f"base {c.base}", device)]
         if c.indexed:
             table = c.device_address + np.arange(c.offset_limit + c.row_bytes - 1)
             return [(f"base {c.base}", table), (Space.OFFSETS, np.arange(4 * c.rows))], [(c.space, chip)]
@@ -99,7 +99,9 @@ class Footprints:
 
     def _matrix(self, c):
         side, groups = self._side, -(-c.channels // self._side)
-        rows = grid(c.row_start, (c.rows, c.row_stride), (c.kernel_rows, c.kernel_row_stride))
+        stack = 3 if c.stacked else 1
+        down = (c.rows, c.row_hop * c.row_stride), (stack, c.row_stride), (c.kernel_rows, c.kernel_row_stride)
+        rows = grid(c.row_start, *down)
         along = [(c.columns, c.hop * c.column_stride), (c.depth, c.column_stride if c.depthwise else 1)]
         columns = grid(c.column_start, (c.kernel_columns, c.kernel_column_stride), *along)
         rows, columns = (
@@ -110,7 +112,7 @@ class Footprints:
         )
 
         taps, firsts = (
-            c.kernel_rows * c.kernel_columns,
+            stack * c.kernel_rows * c.kernel_columns,
             grid(c.weight_address, (groups, c.weight_group_stride)),
         )
         if c.transposed:

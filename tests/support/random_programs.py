@@ -196,9 +196,9 @@ def reduction(chain):
     chain.store(getattr(ops, name)(x, axis), expected if name == "max" else expected.astype(np.int32))
 
 
-def convolution(chain):
-    rng, (height, width, depth, channels) = chain.rng, chain.counts(4, 10)
-    groups, kernel = pick(rng, [1, 1, depth]), chain.counts(2, 3)
+def convolution(chain, most_channels=10, kernel=None):
+    rng, (height, width, depth, channels) = chain.rng, (*chain.counts(3, 10), *chain.counts(1, most_channels))
+    groups, kernel = pick(rng, [1, 1, depth]), kernel or chain.counts(2, 3)
     w_shape = (channels, *kernel, depth) if groups == 1 else (depth, *kernel, 1)
     x_quant, w_quant = (random_quant(rng, BYTES) for _ in range(2))
     out = Quant(x_quant.scale * w_quant.scale * 600, int(rng.integers(-20, 20)))
@@ -208,6 +208,11 @@ def convolution(chain):
     options = {"stride": pick(rng, [1, 2]), "padding": "same", "groups": groups}
     found = ops.conv2d(x, w, bias, out_quant=out, **options)
     chain.store(found, golden.conv(image, x_quant, filters, w_quant, bias, out, **options))
+
+
+def deep_convolution(chain):
+    """With enough channels for a second array, or a depthwise kernel that line buffers take."""
+    convolution(chain, most_channels=26, kernel=(3, 3))
 
 
 def pooling(chain):
@@ -229,5 +234,6 @@ STEPS = [
     quantized_arithmetic,
     reduction,
     convolution,
+    deep_convolution,
     pooling,
 ]

@@ -5,8 +5,8 @@ import pytest
 from polaris_sim.device import SimTransport
 from tests.support.random_programs import CONFIGS
 
-CONFIG = CONFIGS["small-float"]
-"""It has every block, float lanes included, and simulates quickly."""
+CONFIG = CONFIGS["every-block"]
+"""It has every block, and is otherwise small."""
 
 FOLDERS = ["tests/hw/core", "tests/host/device", "tests/host/api", "tests/host/matrix", "tests/host/vector"]
 
@@ -21,7 +21,7 @@ LEFT_OUT = [
     "a_core_without",
     "docs",
 ]
-LEFT_OUT += ["m64", "m256", "test_random_programs and not small-float"]
+LEFT_OUT += ["m64", "m256", "test_random_programs and not every-block"]
 
 
 class Redirection:

@@ -33,6 +33,10 @@ class Edges(NamedTuple):
         )
 
     @property
+    def output_bytes(self) -> int:
+        return _end(self.outputs)
+
+    @property
     def size_bytes(self) -> int:
         return _end(self.inputs) + _end(self.outputs) + _end(list(self.states.values()))
 
@@ -75,7 +79,7 @@ def assemble(
         arena_bytes=program.arena_bytes,
         state=bytes(state),
         input_bytes=_end(edges.inputs),
-        output_bytes=_end(edges.outputs),
+        output_bytes=program.output_bytes,
         inputs=_slots(edges.inputs, conversions.inputs),
         outputs=_slots(edges.outputs, conversions.outputs),
         jobs=tuple(jobs),

@@ -12,6 +12,7 @@ import numpy as np
 from polaris.ir import Layer
 from polaris.ir.operators import Convert
 from polaris.isa import Config, Engine
+from polaris.isa.registers import trace_bytes
 
 ALIGN_BYTES = 64
 """Each region starts at a multiple of this, and so does each tensor in it."""
@@ -24,9 +25,13 @@ class Job(NamedTuple):
     size_bytes: int
     commands: int
     traced: tuple[int, ...] = ()
-    """For each entry of the core's trace, the index in `Image.layers` of the layer whose cycles it sums."""
+    """For each entry of the core's trace, the index in `Image.layers` of the layer whose cycles it sums.
+
+    There may be more than the trace holds. The job then saves it each time that it is full, and goes on
+    adding to the same entries, from the first."""
     gathers: tuple[tuple[int, int], ...] = ()
     """For each load from a computed index: its number among the job's loads, and its layer's index."""
+    saved_traces: int = 0
 
 
 class Slot(NamedTuple):
@@ -72,7 +77,7 @@ class Image:
     input_bytes: int
     """The region INPUTS, which the core only reads."""
     output_bytes: int
-    """The region OUTPUTS."""
+    """The region OUTPUTS. It ends with the traces that the jobs save, in their order."""
     inputs: tuple[Slot, ...]
     outputs: tuple[Slot, ...]
     jobs: tuple[Job, ...]
@@ -85,6 +90,10 @@ class Image:
     @property
     def estimated_cycles(self) -> int:
         return sum(layer.estimated_cycles for layer in self.layers)
+
+    @property
+    def saved_trace_bytes(self) -> int:
+        return sum(job.saved_traces for job in self.jobs) * trace_bytes(self.config)
 
     @property
     def device_bytes(self) -> int:

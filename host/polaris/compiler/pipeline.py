@@ -67,7 +67,7 @@ def compile_graph(
         dump("schedule", schedule_lines(schedule))
         dump("memory", memory_lines(schedule))
 
-    program = generate(schedule, target._replace(reserved_bytes=edges.size_bytes), layers)
+    program = generate(schedule, target._replace(reserved_bytes=edges.size_bytes), layers, edges.output_bytes)
     if dump:
         dump("commands", command_lines(program.jobs, list(layers)))
     image = assembly.assemble(graph, program, schedule, layers, edges, conversions)

@@ -18,6 +18,9 @@ PARAMETER_WORDS = 9
 BASES = 8
 """Base registers, from which transfers count their addresses in device memory."""
 
+LINE_LATENCY = 3
+"""The shortest delay of a line buffer. A stacked row has this many words more than a segment has cells."""
+
 OFFSET_WORDS = 16
 """Bus words in `Space.OFFSETS`."""
 OFFSET_BYTES = 4
@@ -38,7 +41,7 @@ class Engine(IntEnum):
 
 
 class Space(IntEnum):
-    """The on-chip memories that a `Load` can fill. Only the scratchpad can be stored."""
+    """The on-chip memories. A `Load` fills any but the trace. A `Store` reads that, or the scratchpad."""
 
     SCRATCHPAD = 0
     WEIGHTS = 1
@@ -48,6 +51,8 @@ class Space(IntEnum):
     VECTOR_PROGRAM = 4
     OFFSETS = 5
     """16 words of uint32 offsets, for indexed loads. Both addresses must be multiples of 4."""
+    TRACE = 6
+    """The register `TRACE`. A store's two addresses must differ by a multiple of the bus width."""
 
 
 class Header(Record):
@@ -98,7 +103,7 @@ class Load(Transfer):
 
     ENGINE = Engine.LOAD
 
-    space: Space = bits(3, "The memory to fill.", high=max(Space), default=Space.SCRATCHPAD)
+    space: Space = bits(3, "The memory to fill.", high=Space.OFFSETS, default=Space.SCRATCHPAD)
     indexed: bool = bits(
         1, "Each row has its own offset, so `rows` is at most `4 * bus_bytes`.", default=False
     )
@@ -109,6 +114,8 @@ class Store(Transfer):
     """Copies rows from the scratchpad to device memory. It retires on the last write response."""
 
     ENGINE = Engine.STORE
+
+    trace: bool = bits(1, "Reads the trace instead, once every stamp so far is in it.", default=False)
 
 
 class Start(IntEnum):
@@ -148,6 +155,11 @@ class Matrix(Command):
 
     With `depthwise`, a pass slides `depth` taps, `column_stride` apart, along each row: tap `t` of output `x`
     is at `column_start + (x * hop + t) * column_stride`, and channel `c` reads `c` bytes further on.
+
+    If it is also `stacked`, a pass takes three rows of the kernel, `row_stride` apart: row `r` for output `y`
+    is at `row_start + (y * row_hop + r) * row_stride`. Each has `depth` taps, at most `segment_cells`. The
+    words swept along a row, `(columns - 1) * hop + tail`, must be from `segment_cells + 3` to `line_words`,
+    and `hop` is 1 or 2. If that is the only pass, and its results are bytes, it needs no accumulators.
     """
 
     ENGINE = Engine.MATRIX
@@ -196,3 +208,7 @@ class Matrix(Command):
     output_zero: int = signed_bits(9, "Added after rescaling.", default=0)
     output_low: int = signed_bits(9, "The least result.", default=-128)
     output_high: int = signed_bits(9, "The greatest result.", default=127)
+
+    paired: bool = bits(1, "Groups go two at a time, one on each array. Not with `depthwise`.", default=False)
+    stacked: bool = bits(1, "A depthwise pass takes three kernel rows, by the line buffers.", default=False)
+    row_hop: int = bits(2, "Stacked rows from one output row to the next; otherwise 1.", low=1, default=1)

@@ -20,6 +20,9 @@ BANK_ROWS = 2048
 
 NAME_BYTES = 16
 
+STACKED_ROWS = 3
+"""Rows of a depthwise kernel that the line buffers bring to the array at once."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -37,6 +40,10 @@ class Config:
     vector_lanes: int
     float_lanes: int
     """How many of the vector lanes also compute in floating point."""
+    arrays: int = 1
+    """2 adds an array beside the first, for the next `bus_bytes` output channels, on half the multipliers."""
+    line_words: int = 0
+    """The longest row that the line buffers for depthwise layers hold, or 0 for none."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(rf"[\w.-]{{1,{NAME_BYTES}}}", self.name, re.A):
@@ -48,6 +55,10 @@ class Config:
         self._require("requantizer_lanes", [n for n in (1, 2, 4, 8, 16) if n <= self.bus_bytes])
         self._require("vector_lanes", [n for n in (1, 2, 4, 8) if n <= self.bus_bytes // 2])
         self._require("float_lanes", sorted({0, max(self.vector_lanes // 2, 1)}))
+        is_wide = self.bus_bytes >= 8
+        self._require("arrays", (1, 2) if is_wide else (1,))
+        keeps_up = self.requantizer_lanes == self.bus_bytes
+        self._require("line_words", (0, 64, 128, 256, 512) if is_wide and keeps_up else (0,))
 
     def _require(self, field: str, choices: Sequence[int]) -> None:
         value = getattr(self, field)
@@ -57,7 +68,27 @@ class Config:
     @property
     def macs(self) -> int:
         """int8 multiply-accumulates a cycle."""
-        return self.bus_bytes**2
+        return self.bus_bytes * self.array_columns
+
+    @property
+    def array_columns(self) -> int:
+        """The most output channels that a pass computes."""
+        return self.arrays * self.bus_bytes
+
+    @property
+    def array_rows(self) -> int:
+        """The cells of a column. With line buffers, an array of 8 gets a ninth, to hold a 3 x 3 kernel."""
+        return max(self.bus_bytes, STACKED_ROWS**2) if self.line_words else self.bus_bytes
+
+    @property
+    def segment_cells(self) -> int:
+        """The widest row of a kernel that is stacked."""
+        return self.array_rows // STACKED_ROWS
+
+    @property
+    def parameter_lead(self) -> int:
+        """Cycles that a group's last pass leaves for weights, before it reads the channel parameters."""
+        return max(self.array_rows, self.array_columns)
 
     @property
     def bank_bytes(self) -> int:
@@ -85,7 +116,10 @@ class Config:
             raise InvalidError(
                 f"{path}: unknown field {', '.join(unknown)}; the fields are {', '.join(names)}"
             )
-        if missing := [name for name in names if name not in values]:
+        required = [
+            field.name for field in dataclasses.fields(Config) if field.default is dataclasses.MISSING
+        ]
+        if missing := [name for name in required if name not in values]:
             raise InvalidError(f"{path}: missing field {', '.join(missing)}")
         return Config(**values)
 
@@ -111,6 +145,18 @@ CONFIGS = {
         vector_lanes=4,
         float_lanes=2,
     ),
+    "m128": Config(
+        name="m128",
+        bus_bytes=8,
+        scratchpad_bytes=112 << 10,
+        weight_bytes=32 << 10,
+        accumulator_rows=256,
+        requantizer_lanes=8,
+        vector_lanes=4,
+        float_lanes=2,
+        arrays=2,
+        line_words=128,
+    ),
     "m256": Config(
         name="m256",
         bus_bytes=16,
@@ -120,5 +166,6 @@ CONFIGS = {
         requantizer_lanes=16,
         vector_lanes=8,
         float_lanes=4,
+        line_words=64,
     ),
 }

@@ -70,6 +70,8 @@ class Register(IntEnum):
     REQUANTIZER_LANES = 0x120, "r", "The configuration's `requantizer_lanes`."
     VECTOR_LANES = 0x124, "r", "The configuration's `vector_lanes`."
     FLOAT_LANES = 0x128, "r", "The configuration's `float_lanes`."
+    ARRAYS = 0x12C, "r", "The configuration's `arrays`."
+    LINE_WORDS = 0x130, "r", "The configuration's `line_words`."
 
     TRACE = 0x2000, "r", "Eight words an entry: its share of each counter's rise, then a zero.", 2048
 
@@ -90,6 +92,10 @@ def trace_entries(config: Config) -> int:
     return 8 * min(config.bus_bytes, 8)
 
 
+def trace_bytes(config: Config) -> int:
+    return 4 * STAMP_WORDS * trace_entries(config)
+
+
 class Version(Record):
     """The `VERSION` register."""
 
@@ -97,7 +103,7 @@ class Version(Record):
     command_format: int = bits(16, "The version of the command format.")
 
 
-VERSION = Version(register_map=2, command_format=2)
+VERSION = Version(register_map=3, command_format=3)
 
 
 class Fault(IntEnum):

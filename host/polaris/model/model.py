@@ -165,7 +165,8 @@ class Model:
             state = self._state_for(executable)
             data, outcomes = self._variants.resident(executable).run(device, feed, state, upcoming, progress)
             self._executable = executable
-            self._report = functools.cache(lambda: measure(executable, outcomes))
+            saved = data[len(data) - executable.image.saved_trace_bytes :]
+            self._report = functools.cache(lambda: measure(executable, outcomes, saved))
         return edges.unpack(executable, data)
 
     def _state_for(self, executable: Executable) -> State:

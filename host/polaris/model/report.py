@@ -1,11 +1,16 @@
 """Where an inference's cycles went, from the core's counters."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from polaris.compiler.image import Image, Occupant
 from polaris.executable import Executable
 from polaris.isa import Config, Engine
+from polaris.isa.registers import COUNTERS, STAMP_WORDS, trace_entries
 from polaris.runtime.counters import Counters
 from polaris.runtime.device import Outcome
 
@@ -63,8 +68,8 @@ class Report:
     """From `map_model`, the URL of the device that ran it, without any key."""
 
 
-def measure(executable: Executable, outcomes: Sequence[Outcome]) -> Report:
-    """`outcomes` has an entry for each of the image's jobs."""
+def measure(executable: Executable, outcomes: Sequence[Outcome], saved: bytearray) -> Report:
+    """`outcomes` has an entry for each of the image's jobs, and `saved` the traces that those saved."""
     image, macs = executable.image, executable.macs
     total = sum((outcome.after - outcome.before for outcome in outcomes), _NOTHING)
     return Report(
@@ -74,7 +79,7 @@ def measure(executable: Executable, outcomes: Sequence[Outcome]) -> Report:
         bytes_read=total.bytes_read,
         bytes_written=total.bytes_written,
         host_ops=executable.host_ops,
-        layers=list(_layers(image, outcomes)),
+        layers=list(_layers(image, _rises(image, outcomes, saved))),
         config=image.config,
         scratchpad=list(image.occupants),
     )
@@ -84,9 +89,9 @@ def _utilization(config: Config, macs: int, cycles: int) -> float:
     return macs / (cycles * config.macs) if cycles else 0.0
 
 
-def _layers(image: Image, outcomes: Sequence[Outcome]) -> Iterator[LayerReport]:
+def _layers(image: Image, rises: Sequence[Counters]) -> Iterator[LayerReport]:
     head_start_cycles = 0
-    for (label, macs, engines, _), rise in zip(image.layers, _rises(image, outcomes), strict=True):
+    for (label, macs, engines, _), rise in zip(image.layers, rises, strict=True):
         busy = {engine.name.lower(): getattr(rise, f"{engine.name.lower()}_cycles") for engine in Engine}
         used = [engine.name.lower() for engine in _BLAMED if engine in engines]
         on_array = Engine.MATRIX in engines
@@ -108,13 +113,24 @@ def _layers(image: Image, outcomes: Sequence[Outcome]) -> Iterator[LayerReport]:
         head_start_cycles = 0 if on_array and rise.cycles else head_start_cycles + rise.matrix_cycles
 
 
-def _rises(image: Image, outcomes: Sequence[Outcome]) -> list[Counters]:
+def _rises(image: Image, outcomes: Sequence[Outcome], saved: bytearray) -> list[Counters]:
     """For each layer, how far the counters rose. What follows a job's last stamp goes to its last layer."""
     rises, last = [_NOTHING] * len(image.layers), 0
+    traces = iter(np.frombuffer(saved, "<u4").reshape(-1, trace_entries(image.config), STAMP_WORDS))
     for job, outcome in zip(image.jobs, outcomes, strict=True):
-        for layer, stamp in zip(job.traced, outcome.stamps, strict=True):
+        stamps = _unwound([*itertools.islice(traces, job.saved_traces)], outcome.stamps)
+        for layer, stamp in zip(job.traced, stamps, strict=False):
             rises[layer] += stamp
         last = job.traced[-1] if job.traced else last
         if rises:
-            rises[last] += outcome.after - outcome.before - sum(outcome.stamps, _NOTHING)
+            rises[last] += outcome.after - outcome.before - sum(stamps, _NOTHING)
     return rises
+
+
+def _unwound(saved: Sequence[NDArray[np.uint32]], last: list[Counters]) -> list[Counters]:
+    """What each entry gained from one saving of the trace to the next, and then until the job's end."""
+    if not saved:
+        return last
+    traces = [*(trace[:, : len(COUNTERS)] for trace in saved), np.array([*map(astuple, last)], np.uint32)]
+    gains = np.diff(np.array(traces, np.uint32), axis=0, prepend=np.uint32(0))
+    return [Counters(*entry) for entry in np.concatenate(gains).tolist()]

@@ -25,7 +25,8 @@ _QUANTIZING = {
     "configs",
     multiple=True,
     metavar="NAME",
-    help="m16, m64, m256 or a TOML file. Repeat it to compare.  [default: m64, or a .polaris file's own]",
+    help="m16, m64, m128, m256 or a TOML file. Repeat it to compare.  "
+    "[default: m64, or a .polaris file's own]",
 )
 @json_option
 @model_options

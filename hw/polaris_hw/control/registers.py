@@ -20,7 +20,7 @@ from polaris_hw.control.supervisor import Supervisor
 from polaris_hw.control.trace import Trace
 from polaris_hw.faults import FAULTS, SEQUENCER, report
 from polaris_hw.lib.pipeline import Pipeline
-from polaris_hw.ports import base_ports, layout_of
+from polaris_hw.ports import TracePort, base_ports, layout_of
 from polaris_hw.sequencer import job_signature
 from polaris_hw.sequencer.dispatcher import COUNTS_LAYOUT, stamp_shape
 
@@ -35,6 +35,7 @@ class Registers(wiring.Component):
     job: Any
     window: Any
     bases: Any
+    trace: Any
     stop: Signal
     flush: Signal
     hold: Signal
@@ -57,6 +58,7 @@ class Registers(wiring.Component):
                 "job": Out(job_signature()),
                 "window": Out(WINDOW_LAYOUT, init={"first_page": 1}),  # Empty, until the host opens it.
                 "bases": In(base_ports()),
+                "trace": In(TracePort(config)),
                 "retired": Out(COUNTS_LAYOUT),
                 **dict.fromkeys(("irq", "stop", "flush", "hold"), Out(1)),
                 **dict.fromkeys(("retiring", "busy"), In(len(Engine))),
@@ -87,7 +89,9 @@ class Registers(wiring.Component):
             trace.start.eq(supervisor.start),
             *(mine.eq(theirs) for mine, theirs in zip(trace.stamps, self.stamps, strict=True)),
             trace.totals.eq(counters.totals),
-            trace.address.eq(port.read_index),
+            trace.address.eq(Mux(self.trace.wanted, self.trace.index, port.read_index)),
+            self.trace.busy.eq(trace.busy),
+            self.trace.word.eq(trace.word),
         ]
         m.d.sync += self.hold.eq(supervisor.stop | trace.crowded)
         for count, retiring in zip(self.retired, self.retiring, strict=True):

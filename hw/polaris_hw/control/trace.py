@@ -13,6 +13,7 @@ from polaris_hw.control.counters import TOTALS_LAYOUT
 from polaris_hw.lib.buffers import Queue
 from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.lib.ram import block_ram
+from polaris_hw.ports import TracePort
 from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED, stamp_shape
 
 _WORD_BITS = (STAMP_WORDS - 1).bit_length()
@@ -89,6 +90,7 @@ class Trace(wiring.Component):
         )
         is_used = p.eight_used.bit_select(p.address[_WORD_BITS:][:3], 1)
         p.stage(word=Mux(is_used, read.data, 0), rise=(p.now - p.previous)[:32])
+        assert p.latency == TracePort.LATENCY
         m.d.comb += self.word.eq(p.word)
         p.stage(word=(p.word + p.rise)[:32])
         m.d.comb += [write.en.eq(p.valid), write.addr.eq(p.address), write.data.eq(p.word)]

@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config, Engine, Fault, Space
 from polaris.isa.commands import OFFSET_WORDS
+from polaris.isa.registers import trace_bytes
 from polaris.isa.vector import PAGE_WORDS, PROGRAM_STEPS, STEP_BYTES, TABLE_PAGES
 from polaris_hw.axi import BURST_BEATS
 from polaris_hw.bus.ports import BEAT_BITS, burst_layout, lane_bits
@@ -24,6 +25,7 @@ def space_bytes(config: Config) -> dict[Space, int]:
         Space.VECTOR_TABLE: 4 * TABLE_PAGES * PAGE_WORDS,
         Space.VECTOR_PROGRAM: PROGRAM_STEPS * STEP_BYTES,
         Space.OFFSETS: OFFSET_WORDS * config.bus_bytes,
+        Space.TRACE: trace_bytes(config),
     }
 
 

@@ -98,7 +98,9 @@ class RowGenerator(wiring.Component):
                 row.reach.eq(device[: lanes + BEAT_BITS] + last_byte),
                 row.chip.eq(chip - device[:lanes]),
                 row.chip_last.eq(chip + last_byte),
-                row.space.eq(command.space if self._loads else Space.SCRATCHPAD),
+                row.space.eq(
+                    command.space if self._loads else Mux(command.trace, Space.TRACE, Space.SCRATCHPAD)
+                ),
                 row.past_limit.eq(past_limit),
                 row.last.eq(rows_left == 1),
             ]

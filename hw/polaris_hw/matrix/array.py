@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Shape, Signal, signed
+from amaranth import Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from polaris.isa import Config
+from polaris.isa.config import STACKED_ROWS
+from polaris.isa.timing import array_cycles
 from polaris_hw.lib.multiplier import Multiplier, multiply
 from polaris_hw.lib.pipeline import delays
-from polaris_hw.matrix.layouts import OPERAND
+from polaris_hw.matrix.layouts import OPERAND, sum_shape
+from polaris_hw.matrix.winograd import WinogradArray
 
 
 class SystolicArray(wiring.Component):
@@ -20,66 +24,82 @@ class SystolicArray(wiring.Component):
     column `i` if `transposed`.
 
     With `depthwise`, input `c` goes to every cell of column `c` at once, making the column an FIR filter:
-    the sum for cycle `t` is `sum(weights[r, c] * inputs[t + r][c] for r in range(N))`.
+    the sum for cycle `t` is `sum(weights[r, c] * inputs[t + r][c] for r in range(N))`. If there are line
+    buffers, a column's upper two segments take `earlier` instead. Rows past N count only if `stacked`.
 
-    It has N * N multipliers, and never stalls.
+    With two `arrays`, inputs go on into a `WinogradArray`, whose block is the next N words of `weights`, and
+    whose sums are the upper N. Nothing ever stalls.
     """
 
     inputs: Any
+    earlier: Any
     depthwise: Signal
+    stacked: Signal
     weights: Any
     first: Signal
     transposed: Signal
     sums: Any
 
-    def __init__(self, side: int) -> None:
-        self._side = side
-        self.latency_cycles = 2 * side + Multiplier.LATENCY
+    def __init__(self, config: Config) -> None:
+        self._config, side = config, config.bus_bytes
+        self._own_cycles = self.latency_cycles = config.array_rows + side + Multiplier.LATENCY
+        self._second = WinogradArray(side) if config.arrays > 1 else None
+        if self._second:
+            self.latency_cycles = side + self._second.latency_cycles
+        assert self.latency_cycles == array_cycles(config)
         word = data.ArrayLayout(OPERAND, side)
         super().__init__(
             {
                 "inputs": In(word),
-                "depthwise": In(1),
+                **({"earlier": In(data.ArrayLayout(word, STACKED_ROWS - 1))} if config.line_words else {}),
+                **dict.fromkeys(("depthwise", "stacked", "first", "transposed"), In(1)),
                 "weights": In(word),
-                "first": In(1),
-                "transposed": In(1),
-                "sums": Out(data.ArrayLayout(_sum_shape(side), side)),
+                "sums": Out(data.ArrayLayout(sum_shape(config.array_rows), config.array_columns)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        side = self._side
+        config, side = self._config, self._config.bus_bytes
 
         def skewed(name: str, word: Any) -> list[Any]:
             return [delays(m, f"{name}{lane}", word[lane], lane)[-1] for lane in range(side)]
 
         inputs, weights = skewed("input", self.inputs), skewed("weight", self.weights)
-        first, transposed, depthwise = (
-            delays(m, name, getattr(self, name), 2 * side - 2)
-            for name in ("first", "transposed", "depthwise")
+        segments = [skewed("earlier", word) for word in self.earlier] if config.line_words else []
+        segments.append(inputs)
+        first, transposed, depthwise, stacked = (
+            delays(m, name, getattr(self, name), config.array_rows + side - 2)
+            for name in ("first", "transposed", "depthwise", "stacked")
         )
 
         from_above: list[Any] = [0] * side
-        for row in range(side):
-            from_left = inputs[row]
+        right_edge = []
+        for row in range(config.array_rows):
+            taps = segments[min(row // config.segment_cells, len(segments) - 1)]
+            from_left, as_filter = (inputs[row], depthwise) if row < side else (0, stacked)
             for column in range(side):
                 cell, diagonal = f"cell{row}_{column}", row + column
                 operand = Signal(OPERAND, name=f"{cell}_input", reset_less=True)
                 weight = Signal(OPERAND, name=f"{cell}_weight", reset_less=True)
-                total = Signal(_sum_shape(row + 1), name=f"{cell}_sum", reset_less=True)
+                total = Signal(sum_shape(row + 1), name=f"{cell}_sum", reset_less=True)
 
-                m.d.sync += operand.eq(Mux(depthwise[diagonal], inputs[column], from_left))
+                m.d.sync += operand.eq(Mux(as_filter[diagonal], taps[column], from_left))
                 with m.If(first[diagonal]):
-                    m.d.sync += weight.eq(Mux(transposed[diagonal], weights[row], weights[column]))
+                    across = weights[row if row < side else column]
+                    m.d.sync += weight.eq(Mux(transposed[diagonal], across, weights[column]))
                 m.d.sync += total.eq(from_above[column] + multiply(m, operand, weight))
-                from_left, from_above[column] = operand, total
+                from_left, from_above[column] = operand if row < side else 0, total
+            right_edge.append(from_left)
 
         for column, total in enumerate(from_above):
-            m.d.comb += self.sums[column].eq(delays(m, f"sum{column}", total, side - 1 - column)[-1])
+            cycles = side - 1 - column + self.latency_cycles - self._own_cycles
+            m.d.comb += self.sums[column].eq(delays(m, f"sum{column}", total, cycles)[-1])
+
+        if second := self._second:
+            m.submodules.second = second
+            m.d.comb += [second.first.eq(first[side]), second.transposed.eq(transposed[side])]
+            for lane in range(side):
+                m.d.comb += [second.inputs[lane].eq(right_edge[lane]), second.weights[lane].eq(weights[lane])]
+                m.d.comb += self.sums[side + lane].eq(second.sums[lane])
         return m
-
-
-def _sum_shape(terms: int) -> Shape:
-    """Operands lie within -255 to 255."""
-    return signed((terms * 255 * 255).bit_length() + 1)

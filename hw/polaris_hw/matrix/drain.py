@@ -24,9 +24,11 @@ class Drain(wiring.Component):
     wider than the lanes, is slow: it takes several beats a pixel, and waits in a queue while the array goes
     on. The queue holds one group, so `groups` takes no other until a slow one has left.
 
-    `parameters` are read as a group's first pixel leaves the queue: three cycles after it came, if the group
-    before it is not slow. `write` must never have to wait.
+    `parameters` are read as a group's first pixel leaves the queue, `PARAMETER_CYCLES` after it came.
+    `write` must never have to wait.
     """
+
+    PARAMETER_CYCLES = 3
 
     groups: Any
     finished: Any
@@ -55,7 +57,7 @@ class Drain(wiring.Component):
         valid, pixel = self._queue_pixels(m, take=ends_pixel)
 
         opens_group = Signal(init=1)
-        channel = Signal(range(self._config.bus_bytes))  # the first of this beat
+        channel = Signal(range(self._config.array_columns))  # the first of this beat
         row_offset = Signal.like(group.address)
         column_offset = Signal.like(group.address)
         m.d.comb += ends_pixel.eq(self._is_last_beat(group, channel))
@@ -84,14 +86,18 @@ class Drain(wiring.Component):
         return m
 
     def _convert(self, m: Module, p: Pipeline, parameters: Any) -> None:
-        biases = self._pick(parameters.biases, p.channel, self._word_lanes)
+        biases, multipliers, exponents = (
+            [value for group in parameters for value in group[name]]
+            for name in ("biases", "multipliers", "exponents")
+        )
+        biases = self._pick(biases, p.channel, self._word_lanes)
         wide = p.result == Result.WORDS
         present = [p.channels_after >= lane for lane in range(self._lanes)]
         word_mask = Cat(bit.replicate(4) for bit in present[: self._word_lanes])
         p.stage(
             values=[(total + bias)[:32] for total, bias in zip(p.sums, biases, strict=True)],
-            multipliers=self._pick(parameters.multipliers, p.channel, self._lanes),
-            exponents=self._pick(parameters.exponents, p.channel, self._lanes),
+            multipliers=self._pick(multipliers, p.channel, self._lanes),
+            exponents=self._pick(exponents, p.channel, self._lanes),
             address=(p.base + p.offset)[: len(p.base)],
             mask=Mux(p.result == Result.KEEP, 0, Mux(wide, word_mask, Cat(present))),
             skip_bytes=Mux(wide, p.channel << 2, p.channel),

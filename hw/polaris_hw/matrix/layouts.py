@@ -1,6 +1,7 @@
 """What the blocks of the matrix engine say to one another. N is the side of the array."""
 
 from amaranth import Shape, signed
+from amaranth.hdl import ShapeLike
 from amaranth.lib.data import ArrayLayout, StructLayout
 
 from polaris.isa import Config, Matrix
@@ -16,6 +17,10 @@ def _as_in_command(*names: str) -> dict:
     return {name: layout_of(Matrix)[name].shape for name in names}
 
 
+def _optional(present: bool, **shapes: ShapeLike) -> dict[str, ShapeLike]:
+    return shapes if present else dict.fromkeys(shapes, 0)
+
+
 def offset_shape(config: Config) -> Shape:
     """Offsets into the input reach past both its ends, into the padding."""
     return signed(config.address_bits + 2)
@@ -25,8 +30,16 @@ def weight_address_bits(config: Config) -> int:
     return (config.weight_bytes // config.bus_bytes - 1).bit_length()
 
 
+def sum_shape(terms: int) -> Shape:
+    """Operands lie within -255 to 255."""
+    return signed((terms * 255 * 255).bit_length() + 1)
+
+
 def pass_layout(config: Config) -> StructLayout:
-    """One N x N block of weights, and the sweep over all output pixels that uses it."""
+    """A block of weights for each array, and the sweep over all output pixels that uses them.
+
+    The fields of a feature that the configuration lacks have no bits, and so read as 0.
+    """
     address, word = config.address_bits, weight_address_bits(config)
     return StructLayout(
         {
@@ -45,6 +58,13 @@ def pass_layout(config: Config) -> StructLayout:
             "group_weight_address": word,
             "weight_stride": word,
             "parameter_address": word,
+            **_optional(config.arrays > 1, paired=1, weight_group_stride=word, parameter_stride=word),
+            **_optional(
+                config.line_words > 0,
+                stacked=1,
+                rows_between=range(Matrix.highest("row_hop")),
+                line_delay=range(config.line_words),
+            ),
             "opens_command": 1,
             "opens_group": 1,
             "closes_group": 1,
@@ -67,24 +87,26 @@ def tag_layout(config: Config) -> StructLayout:
 
 def sums_layout(config: Config) -> StructLayout:
     """One pixel's finished sums."""
-    return StructLayout({"sums": ArrayLayout(signed(32), config.bus_bytes), "ends_row": 1, "ends_group": 1})
+    sums = ArrayLayout(signed(32), config.array_columns)
+    return StructLayout({"sums": sums, "ends_row": 1, "ends_group": 1})
 
 
-def parameters_layout(config: Config) -> StructLayout:
-    """A group's channel parameters, as they lie in the weight buffer."""
+def parameters_layout(config: Config) -> ArrayLayout:
+    """For each array, its group's channel parameters, as they lie in the weight buffer."""
     words, exponents = ArrayLayout(signed(32), config.bus_bytes), ArrayLayout(signed(8), config.bus_bytes)
-    return StructLayout({"biases": words, "multipliers": words, "exponents": exponents})
+    group = StructLayout({"biases": words, "multipliers": words, "exponents": exponents})
+    return ArrayLayout(group, config.arrays)
 
 
 def group_layout(config: Config) -> StructLayout:
-    """Where the results of up to N output channels go, and in what form."""
+    """Where the results of a group go, and in what form. From the arrays on, a pair counts as one group."""
     address = config.address_bits
     return StructLayout(
         {
             "address": address,
             "row_stride": address,
             "column_stride": address,
-            "last_channel": range(config.bus_bytes),
+            "last_channel": range(config.array_columns),
             **_as_in_command("result", "output_zero", "output_low", "output_high"),
             "closes_command": 1,
         }

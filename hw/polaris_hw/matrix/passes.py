@@ -7,12 +7,15 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config, Matrix, Result, Start
+from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.matrix.layouts import group_layout, pass_layout
+from polaris_hw.matrix.winograd import WinogradArray
 from polaris_hw.ports import layout_of
 
 _COPIED = (
     *("row_limit", "row_stride", "column_limit", "column_stride", "rows", "columns"),
-    *("hop", "tail", "depthwise", "transposed", "weight_stride"),
+    *("hop", "tail", "depthwise", "transposed", "stacked"),
+    *("weight_stride", "weight_group_stride", "parameter_stride"),
 )
 
 
@@ -21,7 +24,7 @@ class PassGenerator(wiring.Component):
 
     It offers a pass every four cycles at best, which is as short as a pass can be. A group's last pass is
     offered only once `groups` has taken the description of its results. It works from the payload of
-    `command`, and accepts that after the last pass.
+    `command`, and accepts that after the last pass. A `paired` command's groups go two at a time.
     """
 
     command: Any
@@ -29,7 +32,7 @@ class PassGenerator(wiring.Component):
     groups: Any
 
     def __init__(self, config: Config) -> None:
-        self._side = config.bus_bytes
+        self._config = config
         super().__init__(
             {
                 "command": In(stream.Signature(layout_of(Matrix))),
@@ -40,7 +43,11 @@ class PassGenerator(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        side, command, now, group = self._side, self.command.p, self.passes.p, self.groups.p
+        side, command, now, group = self._config.bus_bytes, self.command.p, self.passes.p, self.groups.p
+
+        def doubled(value: Any) -> Any:
+            """What goes with one group, for a pair."""
+            return Mux(command.paired, value << 1, value) if self._config.arrays > 1 else value
 
         def register(like: Any, name: str) -> Signal:
             return Signal.like(like, name=name, reset_less=True)
@@ -58,7 +65,7 @@ class PassGenerator(wiring.Component):
             name: register(now[name], name)
             for name in (
                 *("input_address", "row_start", "column_start", "group_weight_address", "parameter_address"),
-                *("opens_command", "opens_group", "closes_group", "last_tail"),
+                *("opens_command", "opens_group", "closes_group", "last_tail", "paired", "line_delay"),
             )
         }
         output_address = register(group.address, "output_address")
@@ -67,19 +74,25 @@ class PassGenerator(wiring.Component):
         m.d.comb += [now[name].eq(value) for name, value in moving.items()]
         m.d.comb += [
             now.depth.eq(Mux(last_chunk, depth, side)),
+            now.rows_between.eq(command.row_hop - 1),
             now.start.eq(Mux(now.opens_group, command.start, Start.PREVIOUS)),
             now.input_zero.eq(Cat(command.input_zero, command.input_signed)),
             now.weight_zero.eq(Cat(command.weight_zero, command.weight_signed)),
             group.address.eq(output_address),
             group.row_stride.eq(command.output_row_stride),
             group.column_stride.eq(command.output_column_stride),
-            group.last_channel.eq(Mux(last_group, channels, side) - 1),
+            group.last_channel.eq(Mux(last_group, channels, doubled(side)) - 1),
             group.closes_command.eq(last_group),
             *(
                 group[name].eq(command[name])
                 for name in ("result", "output_zero", "output_low", "output_high")
             ),
         ]
+
+        hops = Mux(command.hop[1], (command.columns - 1) << 1, command.columns - 1)
+        p = Pipeline(m)
+        p.stage(hops=hops[: len(now.line_delay)], rest=command.tail - self._config.segment_cells)
+        m.d.sync += moving["line_delay"].eq(p.hops + p.rest)
 
         def begin_tap(start: Any) -> list:
             return [depth.eq(command.depth), tap_start.eq(start), moving["column_start"].eq(start)]
@@ -113,7 +126,8 @@ class PassGenerator(wiring.Component):
                 lasts = [depth <= side, kernel_columns == 1, kernel_rows == 1]
                 m.d.sync += [
                     Cat(last_chunk, last_column, last_row).eq(Cat(lasts)),
-                    last_group.eq(channels <= side),
+                    last_group.eq(channels <= doubled(side)),
+                    moving["paired"].eq(command.paired & (channels > side)),
                     moving["closes_group"].eq(Cat(lasts).all()),
                 ]
                 m.next = "ANNOUNCE"
@@ -121,7 +135,8 @@ class PassGenerator(wiring.Component):
             with m.State("ANNOUNCE"):
                 # The pass after a command's last may not begin with padding, so it cannot lend any.
                 alone = command.depthwise & now.closes_group & last_group
-                m.d.sync += moving["last_tail"].eq(Mux(alone, depth, command.tail))
+                tail = Mux(alone, depth, command.tail)
+                m.d.sync += moving["last_tail"].eq(Mux(now.paired, 1 + WinogradArray.GAP_CYCLES, tail))
                 m.d.comb += self.groups.valid.eq(now.closes_group)
                 with m.If(self.groups.ready | ~now.closes_group):
                     m.next = "OFFER"
@@ -145,11 +160,11 @@ class PassGenerator(wiring.Component):
                 with m.Elif(~last_group):
                     m.d.sync += [
                         *begin_group(),
-                        advance(channels, -side),
-                        advance(output_address, Mux(command.result == Result.WORDS, 4 * side, side)),
+                        advance(channels, -doubled(side)),
+                        advance(output_address, doubled(Mux(command.result == Result.WORDS, 4 * side, side))),
                         advance(moving["input_address"], Mux(command.depthwise, side, 0)),
-                        advance(moving["group_weight_address"], command.weight_group_stride),
-                        advance(moving["parameter_address"], command.parameter_stride),
+                        advance(moving["group_weight_address"], doubled(command.weight_group_stride)),
+                        advance(moving["parameter_address"], doubled(command.parameter_stride)),
                     ]
                 with m.Else():
                     m.d.comb += self.command.ready.eq(1)

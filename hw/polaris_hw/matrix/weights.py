@@ -1,5 +1,6 @@
 """The weight buffer, and the walk through it."""
 
+import itertools
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -8,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config, Space
 from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.config import STACKED_ROWS
 from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.lib.ram import block_ram
 from polaris_hw.matrix.layouts import OPERAND, parameters_layout, pass_layout, weight_address_bits
@@ -19,9 +21,12 @@ from polaris_hw.ports import fill_signature, fired
 class WeightBuffer(wiring.Component):
     """Holds weights and channel parameters, and reads out a pass's, a word a cycle.
 
-    A pass takes N cycles, and a group's last takes `PARAMETER_WORDS` more, which shift into `parameters`.
-    The first word, marked by `first`, comes `LATENCY` cycles after the pass is accepted: with its first
-    input. Words past the pass's depth are zero.
+    A pass takes a cycle for each row of cells that it loads. The first word, marked by `first`, comes
+    `LATENCY` cycles after the pass is accepted: with its first input. Words past the pass's depth are zero.
+
+    A group's last pass goes on to shift `PARAMETER_WORDS` into `parameters`, from `Config.parameter_lead`
+    cycles after its first word. If it is stacked, they are as much later as its first result is. A paired
+    pass reads everything twice, the second time a group further on.
     """
 
     LATENCY = WindowGenerator.LATENCY
@@ -62,41 +67,90 @@ class WeightBuffer(wiring.Component):
         started = Signal()
         idle = Signal(init=1)  # from a pass's last word on
         now = Signal(pass_layout(config), reset_less=True)
-        index = Signal(range(side + PARAMETER_WORDS), reset_less=True)
+        lead = config.parameter_lead
+        index = Signal(range(lead + config.arrays * PARAMETER_WORDS), reset_less=True)
+        last_but_one = Signal.like(index, reset_less=True)
+        pausing = self._pause(m, idle, index == lead)
         m.d.comb += self.passes.ready.eq(idle)
-        m.d.sync += [started.eq(fired(self.passes)), index.eq(index + 1)]
+        m.d.sync += [started.eq(fired(self.passes)), index.eq(Mux(pausing, index, index + 1))]
         with m.If(fired(self.passes)):
             m.d.sync += [idle.eq(0), index.eq(0)]
-        with m.Elif(index == Mux(now.closes_group, side + PARAMETER_WORDS, side) - 2):
+        with m.Elif(index == last_but_one):
             m.d.sync += idle.eq(1)
         with m.If(idle):
-            m.d.sync += now.eq(new)
+            cells = Mux(new.paired, 2 * side - 2, Mux(new.stacked, config.array_rows - 2, side - 2))
+            whole = Mux(new.paired, lead + 2 * PARAMETER_WORDS - 2, lead + PARAMETER_WORDS - 2)
+            m.d.sync += [now.eq(new), last_but_one.eq(Mux(new.closes_group, whole, cells))]
 
         p = Pipeline(m, first_valid=started, zero=now.weight_zero, transposed=now.transposed)
         busy = Signal()
         m.d.sync += busy.eq(fired(self.passes) | ~idle)
         p.stage(
-            weight_valid=busy & (index < Mux(now.transposed, side, now.depth)),
-            parameter_valid=busy & (index >= side),
-            first_parameter=index == side,
+            weight_valid=busy & self._has_weights(index, now),
+            parameter_valid=busy & (index >= lead) & (index < lead + PARAMETER_WORDS) & ~pausing,
+            first_parameter=index == lead,
             now=now,
         )
         p.stage(address=self._walk(m, p))
+        p.join(loading_valid=p.parameter_valid)  # a bit for each array's parameters
+        if config.arrays > 1:
+            self._repeat_for_second(m, p)
         p.wait(self.LATENCY - 1 - p.latency - 3)
         for read, _ in rams:
-            m.d.comb += [read.addr.eq(p.address), read.en.eq(p.weight_valid | p.parameter_valid)]
+            m.d.comb += [read.addr.eq(p.address), read.en.eq(p.weight_valid | p.loading_valid.any())]
         p.wait(1)
         p.stage(word=[read.data for read, _ in rams])
 
-        parameters = Signal(Value.cast(self.parameters).shape(), reset_less=True)
-        m.d.comb += self.parameters.eq(parameters)
-        with m.If(p.parameter_valid):
-            m.d.sync += parameters.eq(Cat(parameters[8 * side :], p.word))
+        for port, loading in zip(self.parameters, p.loading_valid, strict=True):
+            parameters = Signal(Value.cast(port).shape(), reset_less=True)
+            m.d.comb += port.eq(parameters)
+            with m.If(loading):
+                m.d.sync += parameters.eq(Cat(parameters[8 * side :], p.word))
 
         p.stage(weights=[Mux(p.weight_valid, less_zero(byte, p.zero), 0) for byte in p.word])
         m.d.comb += [self.weights[lane].eq(value) for lane, value in enumerate(p.weights)]
         m.d.comb += [self.first.eq(p.first_valid), self.transposed.eq(p.transposed)]
         return m
+
+    def _has_weights(self, index: Signal, now: Any) -> Value:
+        """Whether that row of cells gets a word. Each row of a stacked kernel starts a segment of its own."""
+        cells = self._config.segment_cells
+        places = itertools.product(range(STACKED_ROWS), range(cells))
+        in_stack = Cat((index == row * cells + tap) & (now.depth > tap) for row, tap in places).any()
+        return Mux(now.stacked, in_stack, index < Mux(now.transposed, self._config.bus_bytes, now.depth))
+
+    def _pause(self, m: Module, idle: Signal, at_parameters: Value) -> Value:
+        """Holds a stacked pass's parameters back, for the delay of both line buffers."""
+        new = self.passes.p
+        cycles = Signal(len(new.line_delay) + 1, reset_less=True)
+        owed = Signal.like(new.stacked, reset_less=True)
+        pausing = owed.any() & at_parameters
+        with m.If(idle):
+            m.d.sync += [cycles.eq(new.line_delay << 1), owed.eq(new.stacked)]
+        with m.Elif(pausing):
+            m.d.sync += [cycles.eq(cycles - 1), owed.eq(cycles != 1)]
+        return pausing
+
+    def _repeat_for_second(self, m: Module, p: Pipeline) -> None:
+        """Fills the cycles after the first array's weights, and those after its parameters."""
+
+        def repeat(valid: Value, stride: Value, cycles: int) -> Pipeline:
+            again = Pipeline(m, valid=valid & p.now.paired)
+            again.stage(address=(p.address + stride)[: len(stride)])
+            again.wait(cycles - 1)
+            return again
+
+        more_weights = repeat(p.weight_valid, p.now.weight_group_stride, self._config.bus_bytes)
+        more_parameters = repeat(p.parameter_valid, p.now.parameter_stride, PARAMETER_WORDS)
+        p.stage(
+            address=Mux(
+                more_weights.valid,
+                more_weights.address,
+                Mux(more_parameters.valid, more_parameters.address, p.address),
+            ),
+            weight_valid=p.weight_valid | more_weights.valid,
+            loading_valid=Cat(p.parameter_valid, more_parameters.valid),
+        )
 
     def _walk(self, m: Module, p: Pipeline) -> Signal:
         """The address of each word.

@@ -7,11 +7,15 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from polaris.isa import Config
+from polaris.isa.config import STACKED_ROWS
 from polaris_hw.lib.pipeline import Pipeline
 from polaris_hw.matrix.layouts import OPERAND, offset_shape, pass_layout, tag_layout
 from polaris_hw.matrix.operand import less_zero
 from polaris_hw.ports import ReadPort
 from polaris_hw.scratchpad import Scratchpad
+
+_MODES = "depthwise", "stacked", "line_delay"
+"""What the array must know of the pass that an input belongs to."""
 
 
 class WindowGenerator(wiring.Component):
@@ -20,6 +24,9 @@ class WindowGenerator(wiring.Component):
     Padding, bytes past the pass's depth, and the cycles between passes all give zeros. A pass takes
     `rows * ((columns - 1) * hop + tail)` cycles, and its first word comes `LATENCY` cycles after it is
     accepted. `tags` marks the first word of each output pixel. `read` must never have to wait.
+
+    A `stacked` pass also sweeps *silent* rows, which only fill the line buffers and have no tags: two before
+    the first row of results, and `rows_between` before each other one.
     """
 
     LATENCY = 3 + Scratchpad.READ_LATENCY + 1
@@ -28,6 +35,8 @@ class WindowGenerator(wiring.Component):
     read: Any
     inputs: Any
     depthwise: Signal
+    stacked: Signal
+    line_delay: Signal
     tags: Any
 
     def __init__(self, config: Config) -> None:
@@ -37,7 +46,7 @@ class WindowGenerator(wiring.Component):
                 "passes": In(stream.Signature(pass_layout(config))),
                 "read": Out(ReadPort(config)),
                 "inputs": Out(data.ArrayLayout(OPERAND, config.bus_bytes)),
-                "depthwise": Out(1),
+                **{name: Out(pass_layout(config)[name].shape) for name in _MODES},
                 "tags": Out(stream.Signature(tag_layout(config), always_ready=True)),
             }
         )
@@ -52,6 +61,7 @@ class WindowGenerator(wiring.Component):
         column = Signal(offset_shape(config), reset_less=True)
         rows_left = Signal.like(now.rows, reset_less=True)
         columns_left = Signal.like(now.columns, reset_less=True)
+        silent_rows = Signal.like(now.rows_between, reset_less=True)  # to come, this one included
         last_row = Signal(reset_less=True)
         last_column = Signal(reset_less=True)
         words_left = Signal.like(now.hop, reset_less=True)  # of this output pixel
@@ -78,20 +88,29 @@ class WindowGenerator(wiring.Component):
         m.d.sync += column.eq(column + now.column_stride)
         with m.If(ready):
             m.d.sync += [now.eq(new), row.eq(new.row_start), rows_left.eq(new.rows)]
-            m.d.sync += [sweeping.eq(self.passes.valid), *begin_row(new, new.rows == 1)]
+            m.d.sync += [
+                sweeping.eq(self.passes.valid),
+                *begin_row(new, (new.rows == 1) & ~new.stacked.any()),
+            ]
+            m.d.sync += silent_rows.eq(Mux(new.stacked, STACKED_ROWS - 1, 0))
             with m.If(~self.passes.valid):
                 m.d.sync += ready.eq(1)
         with m.Elif(ends_pixel & last_column):
-            m.d.sync += [row.eq(row + now.row_stride), rows_left.eq(rows_left - 1)]
-            m.d.sync += begin_row(now, rows_left == 2)
+            silent = silent_rows != 0
+            m.d.sync += [row.eq(row + now.row_stride), rows_left.eq(Mux(silent, rows_left, rows_left - 1))]
+            m.d.sync += silent_rows.eq(Mux(silent, silent_rows - 1, now.rows_between))
+            after_silence = (silent_rows == 1) & (rows_left == 1)
+            m.d.sync += begin_row(now, Mux(silent, after_silence, (now.rows_between == 0) & (rows_left == 2)))
         with m.Elif(ends_pixel):
             m.d.sync += [columns_left.eq(columns_left - 1), *begin_pixel(now, last_row, columns_left == 2)]
         with m.Else():
             m.d.sync += [words_left.eq(words_left - 1), opens_pixel.eq(0), ends_pixel.eq(words_left == 2)]
             m.d.sync += ready.eq(last_row & last_column & (words_left == 2))
 
-        p = Pipeline(m, valid=sweeping, pixel_valid=sweeping & opens_pixel, column=column)
-        p.join(zero=now.input_zero, depth=now.depth, depthwise=now.depthwise)
+        p = Pipeline(
+            m, valid=sweeping, pixel_valid=sweeping & opens_pixel & (silent_rows == 0), column=column
+        )
+        p.join(zero=now.input_zero, depth=now.depth, **{name: now[name] for name in _MODES})
         p.join(start=now.start, finished=now.closes_group, ends_row=last_column, last_row=last_row)
         p.join(opens_command=now.opens_command, opens_group=now.opens_group)
         p.stage(
@@ -116,7 +135,8 @@ class WindowGenerator(wiring.Component):
         assert 1 + p.latency == self.LATENCY
 
         m.d.comb += [self.inputs[lane].eq(value) for lane, value in enumerate(p.inputs)]
-        m.d.comb += [self.depthwise.eq(p.depthwise), self.tags.valid.eq(p.pixel_valid), self.tags.p.eq(p.tag)]
+        m.d.comb += [getattr(self, name).eq(getattr(p, name)) for name in _MODES]
+        m.d.comb += [self.tags.valid.eq(p.pixel_valid), self.tags.p.eq(p.tag)]
         return m
 
     def _tag(self, m: Module, p: Pipeline) -> Any:

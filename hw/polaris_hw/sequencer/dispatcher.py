@@ -94,7 +94,7 @@ class Dispatcher(wiring.Component):
         p = Pipeline(m)
         p.stage(
             valid=whole & ~go,
-            wrong=Cat(*violations(self._config, record, command), padding.any(), no_such_entry),
+            wrong=Cat(*violations(m, self._config, record, command), padding.any(), no_such_entry),
             early=Cat(count < wait for count, wait in zip(self.retired, waits, strict=True)),
         )
         refused = Signal()

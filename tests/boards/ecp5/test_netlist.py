@@ -1,13 +1,19 @@
-"""The netlist of `ulx3s-25f`: `m16`, the bridge, LiteDRAM and the pads' registers."""
+"""The netlists of two boards: the core, the bridge, LiteDRAM and the pads' registers."""
 
 import json
 from collections import Counter
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import polaris
+from polaris import ops
+from polaris.compiler.codegen.program import Program
+from polaris.isa import Matrix
 from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
+from polaris_sim import golden
 from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
 from tests.support.serving import check_each_engine, serving
@@ -57,15 +63,38 @@ def cut_out_analogue_cells(netlist):
     return netlist
 
 
+def check_pairs_and_stacks(ctx):
+    """The second array with the largest operands that there are, and the line buffers."""
+    rng, ends = np.random.default_rng(0), np.uint8([0, 255])
+    with mock.patch.object(Program, "emit", autospec=True, side_effect=Program.emit) as emit:
+        for x_zero, w_zero, w_shape in [
+            (0, 0, (16, 1, 1, 48)),
+            (255, 0, (16, 1, 1, 48)),
+            (255, 255, (8, 3, 3, 1)),
+        ]:
+            groups = w_shape[0] if w_shape[3] == 1 else 1
+            x, w = rng.choice(ends, (1, 6, 7, groups * w_shape[3])), rng.choice(ends, w_shape)
+            quants = [polaris.Quant(1.0, zero, np.uint8) for zero in (x_zero, w_zero)]
+            found = ops.conv2d(*map(lambda a, q: ctx.tensor(a, quant=q), (x, w), quants), groups=groups)
+            geometry = {"stride": (1, 1), "dilation": (1, 1), "padding": "valid", "groups": groups}
+            sums = golden.conv_sums(x.astype(int) - x_zero, w.astype(int) - w_zero, None, **geometry)
+            np.testing.assert_array_equal(found.numpy(), sums)
+    commands = [call.args[1] for call in emit.call_args_list if isinstance(call.args[1], Matrix)]
+    assert any(command.paired for command in commands) == (ctx.config.arrays > 1)
+    assert any(command.stacked for command in commands) == (ctx.config.line_words > 0)
+
+
 @pytest.mark.long
-def test_the_synthesized_board_passes_each_kind_of_job(tmp_path):
-    board = catalog.find("ulx3s-25f")
-    board.family.synthesize(board.design(polaris.Config.load("m16"), CLOCK_HZ), tmp_path)
+@pytest.mark.parametrize(("name", "dsps", "rams"), [("ulx3s-25f", 28, 56), ("ulx3s-85f", 156, 208)])
+def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, dsps, rams):
+    board = catalog.find(name)
+    config = polaris.Config.load(board.config)
+    board.family.synthesize(board.design(config, CLOCK_HZ), tmp_path)
     netlist = tmp_path / flow.NETLIST
     design = json.loads(netlist.read_text())
     cells = Counter(cell["type"] for cell in design["modules"]["top"]["cells"].values())
-    assert 16 <= cells["MULT18X18D"] <= 28
-    assert 16 <= cells["DP16KD"] <= 56
+    assert dsps // 2 < cells["MULT18X18D"] <= dsps
+    assert rams // 2 < cells["DP16KD"] <= rams
 
     netlist.write_text(json.dumps(cut_out_analogue_cells(design)))
     verilog = tmp_path / "board.v"
@@ -75,3 +104,4 @@ def test_the_synthesized_board_passes_each_kind_of_job(tmp_path):
         polaris.create_context(f"serial:{terminal.path}?timeout=600") as ctx,
     ):
         check_each_engine(ctx)
+        check_pairs_and_stacks(ctx)

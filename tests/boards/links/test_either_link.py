@@ -8,7 +8,7 @@ import pytest
 import polaris
 from polaris.isa import CoreStatus, Register
 from polaris.runtime.urls import open_device
-from tests.support.networks import difference
+from tests.support.networks import chain, difference
 from tests.support.serving import RoundTrips, check_each_engine, copy_on_device, serving, small_board
 
 
@@ -56,6 +56,13 @@ def test_an_inference_takes_two_round_trips_alone_or_among_many(ctx):
     assert net.report.cycles > 0 and trips.count == 2 * len(samples)
     for (left, right), (got,) in zip(samples, outputs, strict=True):
         np.testing.assert_array_equal(got, left - right)
+
+
+def test_so_does_one_of_more_layers_than_the_trace_holds(ctx):
+    net, trips = ctx.load_model(chain(140, side=1)), RoundTrips(ctx)
+    net(np.zeros((1, 1, 1, 4), np.int8))
+    assert trips.count == 2
+    assert all(layer.cycles for layer in net.report.layers) and len(net.report.layers) == 140
 
 
 def test_damage_costs_retries_and_never_data(server, ctx):

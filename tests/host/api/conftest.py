@@ -1,4 +1,4 @@
-"""Here `each_ctx` also takes the odd configurations, in the long tests."""
+"""Here `each_ctx` also takes `m128` and the odd configurations, in the long tests."""
 
 import pytest
 
@@ -7,7 +7,10 @@ from tests.support.cases import NAMED, ODD
 
 @pytest.fixture(
     scope="session",
-    params=[*NAMED, *(pytest.param(path, id=path.stem, marks=pytest.mark.long) for path in ODD)],
+    params=[
+        *(pytest.param(name, marks=[pytest.mark.long] * (name == "m128")) for name in NAMED),
+        *(pytest.param(path, id=path.stem, marks=pytest.mark.long) for path in ODD),
+    ],
 )
 def each_ctx(request, context):
     return context(f"sim:{request.param}")

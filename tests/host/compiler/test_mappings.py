@@ -1,4 +1,6 @@
-"""Strips, folding and unfolding give the same bits as a plain convolution."""
+"""Strips, stacking, pairing, folding and unfolding give the same bits as a plain convolution."""
+
+import re
 
 import numpy as np
 import pytest
@@ -64,7 +66,7 @@ class Case:
     "seed", [*range(16), *(pytest.param(n, marks=pytest.mark.long) for n in range(16, 300))]
 )
 @pytest.mark.parametrize("kind", ["depthwise", "narrow"])
-@pytest.mark.parametrize("name", ["m64", "m256"])
+@pytest.mark.parametrize("name", ["m64", "m128", "m256"])
 def test_a_random_layer(context, monkeypatch, name, kind, seed):
     def checked_link(program):
         assert seed % 4 or hazards.find(program) == []
@@ -78,7 +80,7 @@ def test_a_random_layer(context, monkeypatch, name, kind, seed):
     assert image.layers[0].macs == case.macs
 
 
-@pytest.mark.parametrize("name", ["m64", "m256"])
+@pytest.mark.parametrize("name", ["m64", "m128", "m256"])
 def test_those_layers_take_each_mapping(name):
     def dumps(kind, stage):
         for seed in range(16):
@@ -86,8 +88,9 @@ def test_those_layers_take_each_mapping(name):
             case.compiled(Config.load(name), lambda stage, lines, text=text: text.update({stage: [*lines]}))
             yield case, "\n".join(text[stage])
 
-    depths = ["depth=8", "depth=7"] if name == "m64" else ["depth=15"]
-    assert any(depth in text for _, text in dumps("depthwise", "commands") for depth in depths)
+    sign = "depth=[78]" if name == "m64" else "stacked"
+    assert any(re.search(sign, text) for _, text in dumps("depthwise", "commands"))
+    assert any("paired" in text for _, text in dumps("narrow", "commands")) == (name == "m128")
     narrow = list(dumps("narrow", "schedule"))
     assert any("Unfold" in text for _, text in narrow)
     assert any(f"{case.expected.shape[3] * 2}] = Convolution" in text for case, text in narrow)

@@ -11,6 +11,7 @@ from polaris.compiler.codegen.transfer import transfer
 from polaris.ir.requantization import Requantization
 from polaris.ir.window import Window
 from polaris_sim import golden
+from tests.support.cases import NAMED
 from tests.support.kernel_rig import Rig
 
 
@@ -49,6 +50,14 @@ LAYERS = {
     "depthwise on the chip": Layer((1, 14, 14, 16), 16, stride=(2, 2), groups=16, on_chip=True),
     "depthwise, one pixel": Layer((1, 1, 1, 40), 40, groups=40),
     "depthwise, long kernel": Layer((1, 3, 30, 6), 6, (2, 19), groups=6),
+    "depthwise, wider than the line buffers": Layer((1, 5, 150, 9), 9, groups=9),
+    "depthwise, wide and on the chip": Layer((1, 7, 133, 3), 3, stride=(3, 2), groups=3, on_chip=True),
+    "depthwise, 5 x 3": Layer((1, 20, 21, 10), 10, (5, 3), groups=10, dtype=np.uint8, on_chip=True),
+    "depthwise words": Layer((1, 19, 18, 9), 9, groups=9, result="words", weights="hwio"),
+    "depthwise int16": Layer((1, 19, 18, 9), 9, groups=9, dtype=np.int16, result="words"),
+    "many channels, weights in rows": Layer(channels=41, weights="ohwi"),
+    "many channels, weights in columns": Layer(channels=41, weights="hwio", dtype=np.uint8),
+    "many channels, deeper than the weight buffer": Layer((1, 4, 4, 700), 24),
     "one column": Layer((2, 30, 1, 5), 7, (5, 1), (2, 1), on_chip=True),
     "depthwise, one column": Layer((1, 30, 1, 12), 12, (11, 1), groups=12, weights="hwio", on_chip=True),
     "int16": Layer(dtype=np.int16, result="words", weights="ohwi"),
@@ -122,6 +131,11 @@ def check(ctx, layer, rng):
     options = {"window": window, "groups": layer.groups, "requantization": requantization}
     kernel(rig.program, image, w, bias, out, layer.on_chip, **options)
     np.testing.assert_array_equal(rig.run(out), expected, err_msg=str(layer))
+
+
+@pytest.fixture(params=NAMED)
+def each_ctx(request, context):
+    return context(f"sim:{request.param}")
 
 
 @pytest.mark.parametrize("name", LAYERS)

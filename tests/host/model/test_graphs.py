@@ -112,6 +112,10 @@ def test_more_layers_than_the_trace_holds(m16):
     assert len(cycles) == 150
     assert min(cycles) >= 16 * 4 * 4 / m16.config.macs
     assert sum(cycles) == net.report.cycles
+    # The layers are alike, so one that got an earlier user's share of its entry would stand out.
+    assert np.median(cycles[:30]) == pytest.approx(np.median(cycles[-30:]), rel=0.1)
+    matrix_cycles = [layer.busy_cycles["matrix"] for layer in net.report.layers]
+    assert max(matrix_cycles) < 1.5 * min(matrix_cycles)
 
 
 def test_a_layer_that_starts_beside_another_is_not_credited_with_its_cycles(m64):

@@ -11,6 +11,7 @@ import pytest
 from polaris import DeviceError
 from polaris.isa import CONFIGS, Engine, Header, Load, Matrix, Result, Space, Store, Vector
 from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.registers import trace_bytes, trace_entries
 from polaris.isa.vector import (
     PAGE_WORDS,
     PROGRAM_STEPS,
@@ -27,13 +28,9 @@ from polaris_sim.device import Options, SimTransport
 from polaris_sim.golden.fixed_point import scale_by
 from polaris_sim.golden.vector_machine import VectorMachine
 from tests.support import values
+from tests.support.commands import PRODUCT, fetch, load, run_in_turn, upload
 from tests.support.encoding import with_field
 from tests.support.vector_jobs import BYTES, END, HALVES, RESULTS, SINGLES, one_row, random_job, stream
-
-PRODUCT = Matrix(
-    input_address=0, column_limit=64, column_stride=4, columns=16, channels=4, depth=4, weight_address=0,
-    result=Result.WORDS, output_address=1024, output_column_stride=16,
-)  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -41,29 +38,6 @@ def device():
     device = Device(SimTransport(CONFIGS["m64"], Options(memory=1 << 24, latency=4)))
     yield device
     device.close()
-
-
-def upload(device, data):
-    device.write(address := device.memory.allocate(memoryview(data).nbytes), data)
-    return address
-
-
-def run_in_turn(device, commands, stamp=False):
-    """Each command waits for the one before it, and for no other."""
-    data, counts, waits = b"", dict.fromkeys(Engine, 0), {}
-    for command in commands:
-        data += command.encode(
-            Header(opcode=command.ENGINE, stamp=stamp * (sum(counts.values()) + 1), **waits)
-        )
-        counts[command.ENGINE] += 1
-        waits = {f"after_{command.ENGINE.name.lower()}": counts[command.ENGINE]}
-    device.run([(upload(device, data), len(data))])
-
-
-def load(device, data, space=Space.SCRATCHPAD, at=0):
-    return Load(
-        space=space, device_address=upload(device, data), chip_address=at, row_bytes=memoryview(data).nbytes
-    )
 
 
 def load_steps(device, steps, first=0):
@@ -165,18 +139,34 @@ def test_each_engine_waits_for_each_and_leaves_its_stamps(device):
         assert busy.min() > 0.8 * busy.max()
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_store_of_the_trace_has_every_earlier_stamp(device, offset):
+    """Stores of the scratchpad come straight before it and after it, and wait for nothing."""
+    size_bytes, data = trace_bytes(device.config) - offset, random.Random(0).randbytes(256)
+    entries = trace_entries(device.config)
+    first, saved, last = (upload(device, bytes(4096)) for _ in range(3))
+    fill = load(device, data)
+    job = b"".join(fill.encode(Header(opcode=Engine.LOAD, stamp=entry + 1)) for entry in range(entries))
+    for store in (
+        Store(device_address=first, chip_address=0, row_bytes=len(data)),
+        Store(device_address=saved + offset, chip_address=offset, row_bytes=size_bytes, trace=True),
+        Store(device_address=last, chip_address=0, row_bytes=len(data)),
+    ):
+        job += store.encode(Header(opcode=Engine.STORE, after_load=entries))
+    device.run([(upload(device, job), len(job))])
+
+    words = np.array([(*astuple(entry), 0) for entry in device.trace(entries)], "<u4")
+    assert words[:, 0].all()
+    assert device.read(saved + offset, size_bytes) == words.tobytes()[offset:]
+    assert device.read(first, len(data)) == device.read(last, len(data)) == data
+    with pytest.raises(DeviceError, match="refused a store command"):
+        run_in_turn(device, [Store(device_address=saved, chip_address=8, row_bytes=size_bytes, trace=True)])
+
+
 def load_identity(device):
     """Weights and biases with which `PRODUCT` widens bytes to int32."""
     side = device.config.bus_bytes
     return load(device, np.eye(side, dtype=np.int8).tobytes() + bytes(4 * side), Space.WEIGHTS)
-
-
-def fetch(device, address, size_bytes):
-    store = Store(
-        device_address=upload(device, bytes(size_bytes)), chip_address=address, row_bytes=size_bytes
-    )
-    run_in_turn(device, [store])
-    return np.frombuffer(device.read(store.device_address, size_bytes), np.uint8)
 
 
 def test_a_product_reads_what_the_one_before_it_wrote(device):

@@ -1,40 +1,71 @@
+import dataclasses
 import random
 
 import numpy as np
+import pytest
 
+from polaris.isa import CONFIGS
 from polaris_hw.matrix.array import SystolicArray
+from polaris_hw.matrix.winograd import WinogradArray
 from polaris_sim import bench
 
-SIDE = 4
+VARIANTS = {
+    "plain": CONFIGS["m16"],
+    "with a ninth row": dataclasses.replace(CONFIGS["m128"], arrays=1),
+    "with a second array": CONFIGS["m128"],
+}
 
 
 def operands(*shape):
-    pick = random.choice([lambda: random.randint(-255, 255), lambda: random.choice([-255, 255])])
+    """Often at the ends of their range, where Winograd's sums and products are largest."""
+    end = random.choice([-255, 255])
+    pick = random.choice([lambda: random.randint(-255, 255), lambda: random.choice([-255, 255]), lambda: end])
     return np.reshape([pick() for _ in range(np.prod(shape))], shape)
 
 
-async def multiplies_block_after_block(dut, latency):
-    expected, results = [], []
+def expected_sums(config, mode, weights, streams):
+    """For each pixel, the sums that are defined. `streams` has the two earlier rows, then the inputs."""
+    side, inputs = config.bus_bytes, streams[-1]
+    if mode == "single":
+        return (inputs @ weights[:side]).tolist()
+    if mode == "paired":
+        sums = (inputs @ np.hstack([weights[:side], weights[side:]])).tolist()
+        return sums[: -WinogradArray.GAP_CYCLES] + [[]] * WinogradArray.GAP_CYCLES
+    cells = np.arange(config.array_rows if mode == "stacked" else side)
+    segments = np.minimum(cells // config.segment_cells, 2) if config.line_words else -1
+    inside = range(len(inputs) - len(cells) + 1)  # After that, the filter has slid into the next block.
+    sums = [(streams[segments, cycle + cells] * weights[cells]).sum(0).tolist() for cycle in inside]
+    return sums + [[]] * (len(cells) - 1)
+
+
+async def multiplies_block_after_block(dut, config, latency):
+    side, expected, results = config.bus_bytes, [], []
+    modes = [
+        "single",
+        "depthwise",
+        *["stacked"] * bool(config.line_words),
+        *["paired"] * 3 * (config.arrays - 1),
+    ]
     for _ in range(100):
-        weights, inputs = operands(SIDE, SIDE), operands(random.randint(SIDE, 3 * SIDE), SIDE)
-        depthwise, transposed = random.randrange(2), random.randrange(2)
-        for cycle, pixel in enumerate(inputs):
-            words = weights.T if transposed else weights
-            dut.weights.value = (words[cycle] if cycle < SIDE else operands(SIDE)).tolist()
-            dut.inputs.value, dut.first.value = pixel.tolist(), cycle == 0
-            dut.depthwise.value, dut.transposed.value = depthwise, transposed
-            if not depthwise:
-                expected.append((pixel @ weights).tolist())
-            elif cycle + SIDE <= len(inputs):
-                expected.append((inputs[cycle : cycle + SIDE] * weights).sum(0).tolist())
-            else:
-                expected.append(None)  # The filter has slid into the next block's inputs.
+        mode = random.choice(modes)
+        words = {"paired": 2 * side, "stacked": config.array_rows}.get(mode, side)
+        weights, streams = operands(words, side), operands(3, random.randint(words, words + side), side)
+        transposed = mode != "stacked" and random.randrange(2)
+        sent = weights.reshape(-1, side, side).swapaxes(1, 2).reshape(-1, side) if transposed else weights
+        expected += expected_sums(config, mode, weights, streams)
+        for cycle, (*earlier, pixel) in enumerate(streams.swapaxes(0, 1).tolist()):
+            dut.weights.value = (sent[cycle] if cycle < words else operands(side)).tolist()
+            dut.inputs.value, dut.first.value, dut.transposed.value = pixel, cycle == 0, transposed
+            dut.depthwise.value, dut.stacked.value = mode in ("depthwise", "stacked"), mode == "stacked"
+            if config.line_words:
+                dut.earlier.value = earlier
             await bench.tick()
             results.append(dut.sums.value)
     for cycle, (result, wanted) in enumerate(zip(results[latency:], expected, strict=False)):
-        assert wanted in (None, result), f"cycle {cycle}"
+        assert result[: len(wanted)] == wanted, f"cycle {cycle}"
 
 
-def test_multiplies_block_after_block(simulator):
-    array = SystolicArray(SIDE)
-    bench.run(array, multiplies_block_after_block, simulator, latency=array.latency_cycles)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_multiplies_block_after_block(simulator, variant):
+    array = SystolicArray(config := VARIANTS[variant])
+    bench.run(array, multiplies_block_after_block, simulator, config=config, latency=array.latency_cycles)

@@ -50,7 +50,7 @@ async def writes_results(dut):
             "exponents": draw(-7, -4),
         }
         await groups.send([group]).drained()
-        dut.parameters.value = parameters
+        dut.parameters.value = [parameters]
         rows, columns = random.randint(1, 4), random.randint(1, 5)
         for y, x in itertools.product(range(rows), range(columns)):
             sums, ends_row = draw(-4000, 4000), x == columns - 1

@@ -27,6 +27,7 @@ def draw(record):
     if record is Matrix:
         rows = random.choice([1, 3, CONFIG.accumulator_rows, random.randint(1, CONFIG.accumulator_rows)])
         values |= {"rows": rows, "columns": CONFIG.accumulator_rows // rows}
+        values |= {"paired": False, "stacked": False, "row_hop": 1}
         values |= {"depth": random.randint(1, CONFIG.bus_bytes)} if values["depthwise"] else {}
     if record is Vector:
         values |= {name: random.randint(1, CONFIG.vector_lanes) for name in ("lanes", "last_lanes")}

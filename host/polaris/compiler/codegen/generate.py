@@ -23,9 +23,11 @@ class RefusedError(NotSupportedError):
         self.reasons = dict(reasons)
 
 
-def generate(schedule: Schedule, target: Target, layers: Mapping[Layer, int]) -> Program:
-    """`layers` numbers the labels, for the trace."""
-    generator = _Generator(schedule, target, layers)
+def generate(
+    schedule: Schedule, target: Target, layers: Mapping[Layer, int], output_bytes: int = 0
+) -> Program:
+    """`layers` numbers the labels, for the trace. It is saved, whenever it is full, after `output_bytes`."""
+    generator = _Generator(Program(target, schedule.arena_bytes, output_bytes), schedule, layers)
     for at, stage in enumerate(schedule.stages):
         generator.stage(at, stage)
     if generator.refused:
@@ -34,8 +36,8 @@ def generate(schedule: Schedule, target: Target, layers: Mapping[Layer, int]) ->
 
 
 class _Generator:
-    def __init__(self, schedule: Schedule, target: Target, layers: Mapping[Layer, int]) -> None:
-        self.program = Program(target, schedule.arena_bytes)
+    def __init__(self, program: Program, schedule: Schedule, layers: Mapping[Layer, int]) -> None:
+        self.program = program
         self.refused: dict[Layer, str] = {}
         self._schedule, self._layers = schedule, layers
         self._on_chip: dict[Buffer, View] = {}

@@ -12,8 +12,8 @@ def command_lines(jobs: Sequence[Listing], layers: Sequence[Layer]) -> Iterator[
     for number, job in enumerate(jobs):
         yield f"job {number}"
         counts: dict[int, int] = {}
-        for header, command in job.commands:
+        for place, (header, command) in enumerate(job.commands):
             counts[header.opcode] = counts.get(header.opcode, 0) + 1
-            layer = layers[job.traced[header.stamp - 1]] if header.stamp else None
+            layer = layers[job.stamped[place]] if header.stamp else None
             note = f"  # ends {layer.index} {layer.operator}" if layer else ""
             yield f"  {counts[header.opcode]:>5} {command_text(header, command)}{note}"

@@ -14,21 +14,24 @@ from polaris.compiler.codegen.ring import Ring
 from polaris.compiler.codegen.scratchpad import Scratchpad
 from polaris.compiler.image import ALIGN_BYTES, Job
 from polaris.compiler.target import Target
-from polaris.compiler.view import ARENA, CONSTANTS, Span, View
-from polaris.isa import Command, Engine, Header, Load
+from polaris.compiler.view import ARENA, CONSTANTS, OUTPUTS, Span, View
+from polaris.isa import Command, Engine, Header, Load, Store
 from polaris.isa.commands import COMMAND_ALIGN_BYTES
-from polaris.isa.registers import trace_entries
+from polaris.isa.registers import trace_bytes, trace_entries
 
 _MAX_COMMANDS = Header.highest("after_load")
 
 
 @dataclass
 class Listing:
-    """One job's commands, before they are encoded. `traced` and `gathers` are as in `Job`."""
+    """One job's commands, before they are encoded. `Job` explains the fields that it has too."""
 
     commands: list[tuple[Header, Command]] = field(default_factory=list)
     traced: list[int] = field(default_factory=list)
     gathers: list[tuple[int, int]] = field(default_factory=list)
+    saved_traces: int = 0
+    stamped: dict[int, int] = field(default_factory=dict)
+    """The layer of each command that has a stamp, by its place in `commands`."""
 
 
 class Program:
@@ -37,8 +40,8 @@ class Program:
     On-chip memories keep their contents from one job to the next, so a job may end after any command.
     """
 
-    def __init__(self, target: Target, planned_bytes: int = 0) -> None:
-        """`planned_bytes` at the arena's start are not for temporaries."""
+    def __init__(self, target: Target, planned_bytes: int = 0, output_bytes: int = 0) -> None:
+        """`planned_bytes` of the arena are not for temporaries, nor `output_bytes` for saved traces."""
         self.target, self.config = target, target.config
         self.scratchpad = Scratchpad(self.config)
         self.weights = Ring(range(self.config.weight_bytes))
@@ -50,6 +53,7 @@ class Program:
         self.jobs = [Listing()]
         self.constants = bytearray()
         self.arena_bytes = self._arena_top = planned_bytes
+        self.output_bytes = output_bytes
         self.engines: dict[int, set[Engine]] = {}
         """For each layer, those for which it has commands."""
         self._offsets: dict[bytes, int] = {}
@@ -57,6 +61,10 @@ class Program:
         self._hazards = HazardTracker()
         self._layer: int | None = None
         self._to_stamp: int | None = None
+        self._entries: list[int] = []
+        """The layer of each entry of the trace, since that was last saved."""
+        self._saved_by = 0
+        """The number of the store that saved it, for which later stamps must wait."""
 
     def emit(self, command: Command, *, reads: Sequence[Span] = (), writes: Sequence[Span] = ()) -> None:
         """Appends a command, which acts as if all earlier ones were done. The spans say what it touches."""
@@ -91,9 +99,8 @@ class Program:
         """
         if layer is not None:
             self.engines.setdefault(layer, set())
-            traced = self.jobs[-1].traced
-            if layer not in traced and len(traced) == trace_entries(self.config):
-                self._end_job()
+            if layer not in self._entries and len(self._entries) == trace_entries(self.config):
+                self._save_trace()
         self._layer, top = layer, self._arena_top
         try:
             yield
@@ -143,7 +150,7 @@ class Program:
         jobs = []
         for job in self.jobs:
             if data := b"".join(command.encode(header) for header, command in job.commands):
-                extras = tuple(job.traced), tuple(job.gathers)
+                extras = tuple(job.traced), tuple(job.gathers), job.saved_traces
                 jobs.append(Job(self._append(data), len(data), len(job.commands), *extras))
         return jobs
 
@@ -155,16 +162,37 @@ class Program:
         job = self.jobs[-1]
         if self._to_stamp is None or self._layer is None:
             return
-        if self._layer not in job.traced:
+        if self._layer not in self._entries:
+            self._entries.append(self._layer)
             job.traced.append(self._layer)
         header, command = job.commands[self._to_stamp]
-        job.commands[self._to_stamp] = replace(header, stamp=job.traced.index(self._layer) + 1), command
+        stamp, stores = self._entries.index(self._layer) + 1, max(header.after_store, self._saved_by)
+        job.commands[self._to_stamp] = replace(header, stamp=stamp, after_store=stores), command
+        job.stamped[self._to_stamp] = self._layer
         self._to_stamp = None
+
+    def _save_trace(self) -> None:
+        """Stores the full trace after the outputs, so that the job can go on and use its entries again."""
+        counts = self._hazards.counts
+        if counts[Engine.STORE] == _MAX_COMMANDS:
+            self._end_job()
+            return
+        address, size_bytes = round_up(self.output_bytes, ALIGN_BYTES), trace_bytes(self.config)
+        self.output_bytes = address + size_bytes
+        waits = {f"after_{engine.name.lower()}": count for engine, count in counts.items()}
+        store = Store(
+            trace=True, chip_address=0, base=OUTPUTS.base, device_address=address, row_bytes=size_bytes
+        )
+        self.emit(store)
+        self.jobs[-1].commands[-1] = Header(opcode=Engine.STORE, **waits), store
+        self.jobs[-1].saved_traces += 1
+        self._entries, self._saved_by = [], counts[Engine.STORE]
 
     def _end_job(self) -> None:
         self._stamp()
         self.jobs.append(Listing())
         self._hazards = HazardTracker()
+        self._entries, self._saved_by = [], 0
 
     def _require_room(self) -> None:
         self.target.require_room(len(self.constants) + self._command_bytes + self.arena_bytes)

@@ -11,8 +11,7 @@ def estimate_cycles(program: Program) -> dict[int, int]:
     cycles = Counter[int]()
     for job in program.jobs:
         ends = retirements(job.commands, program.target)
-        stamps = sorted((end, header.stamp) for end, (header, _) in zip(ends, job.commands, strict=True))
-        stamps = [(end, job.traced[stamp - 1]) for end, stamp in stamps if stamp]
+        stamps = sorted((ends[place], layer) for place, layer in job.stamped.items())
         before = 0
         for end, layer in [*stamps, (max(ends, default=0), stamps[-1][1] if stamps else 0)]:
             cycles[layer] += round(end) - before

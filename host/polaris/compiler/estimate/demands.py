@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from polaris.compiler.target import Target
-from polaris.isa import Command, Config, Engine, Load, Matrix, Result, Space, Vector
+from polaris.isa import Command, Config, Engine, Load, Matrix, Result, Space, Store, Vector
 from polaris.isa import timing as core
-from polaris.isa.commands import PARAMETER_WORDS, Transfer
+from polaris.isa.commands import Transfer
+from polaris.isa.config import STACKED_ROWS
 from polaris.isa.vector import ADDRESS_BITS, Stream, sweep_cycles
 
 Port = tuple[str, int]
@@ -63,7 +64,10 @@ def _transfer(command: Transfer, target: Target) -> Demand:
     accesses = _Accesses(target.config)
     reach = (command.rows - 1) * command.chip_stride + command.row_bytes - 1
     if not isinstance(command, Load):
-        accesses.add("read", command.rows * beats, command.chip_address, reach)
+        if isinstance(command, Store) and command.trace:
+            row_cycles = max(row_cycles, beats * (side // 4 + core.TRACE_WORD_CYCLES))
+        else:
+            accesses.add("read", command.rows * beats, command.chip_address, reach)
         if memory.is_narrow(target.config):
             row_cycles += core.WRITE_CYCLES
     else:
@@ -83,17 +87,22 @@ def _dispatching(command: Command, side: int) -> int:
 def _matrix(command: Matrix, config: Config) -> Demand:
     side, pixels = config.bus_bytes, command.rows * command.columns
     passes = command.kernel_rows * command.kernel_columns * -(-command.depth // side)
-    sweep = command.rows * ((command.columns - 1) * command.hop + command.tail)
-    computing = (passes - 1) * max(sweep, side) + max(sweep, side + PARAMETER_WORDS)
+    pitch = (command.columns - 1) * command.hop + command.tail
+    rows = (command.rows - 1) * command.row_hop + (STACKED_ROWS if command.stacked else 1)
+    sweep = rows * pitch
     lanes = min(config.requantizer_lanes, side // 4 if command.result == Result.WORDS else side)
 
     # If a pixel's results take several beats, the next group's last pass waits until they have all left.
-    cycles = writes = beats = draining = 0
-    latency = core.LATENCY_CYCLES[Engine.MATRIX] + 2 * side
-    whole_groups, rest = divmod(command.channels - 1, side)
-    for groups, channels in ((whole_groups, side), (1, rest + 1)):
+    cycles = writes = beats = computing = draining = 0
+    latency = core.LATENCY_CYCLES[Engine.MATRIX] + core.array_cycles(config)
+    width = config.array_columns if command.paired else side
+    whole_groups, rest = divmod(command.channels - 1, width)
+    for groups, channels in ((whole_groups, width), (1, rest + 1)):
         beats = -(-channels // lanes)
-        draining = core.DRAIN_CYCLES + side + max(pixels * beats, sweep) if beats > 1 else 0
+        computing = core.passing_cycles(
+            config, passes, sweep, paired=channels > side, pitch=pitch if command.stacked else 0
+        )
+        draining = core.draining_cycles(config, max(pixels * beats, sweep)) if beats > 1 else 0
         cycles += groups * max(computing, draining)
         writes += groups * pixels * beats
     latency += max(pixels * beats - sweep, 0)
@@ -103,7 +112,7 @@ def _matrix(command: Matrix, config: Config) -> Demand:
 
     accesses = _Accesses(config)
     first = command.input_address + max(command.row_start, 0) + max(command.column_start, 0)
-    reach = (command.rows - 1) * command.row_stride + (command.kernel_rows - 1) * command.kernel_row_stride
+    reach = (rows - 1) * command.row_stride + (command.kernel_rows - 1) * command.kernel_row_stride
     reach += (command.columns - 1) * command.hop * command.column_stride
     accesses.add("read", (whole_groups + 1) * passes * sweep, first, reach)
     if command.result != Result.KEEP:

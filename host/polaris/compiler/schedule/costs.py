@@ -13,6 +13,7 @@ from polaris.ir import Window
 from polaris.ir.operators import Convolution, Copy, Elementwise, Pooling, Reduction, Softmax, Table, Weighted
 from polaris.isa import Config
 from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.timing import draining_cycles
 from polaris.isa.vector import sweep_cycles
 
 TRAFFIC_WEIGHT = 0.5
@@ -57,7 +58,13 @@ def work_of(step: Step, config: Config) -> Work:
     groups, window = math.ceil(channels / side), _depthwise_window(step)
     passing = shape[0] * group_cycles(window, config) if window else max(pixels, side) * _passes(step, side)
     draining = pixels * max(side // config.requantizer_lanes, step.output.dtype.itemsize)
-    cycles = groups * max(passing * x.dtype.itemsize * w.dtype.itemsize, draining)
+    terms = x.dtype.itemsize * w.dtype.itemsize
+    cycles = groups * max(passing * terms, draining)
+    if config.arrays > 1 and not window:
+        tiles = math.ceil(pixels / config.accumulator_rows)
+        passing = max(pixels + tiles, config.array_columns) * _passes(step, side)
+        pair = max(passing * terms, 2 * draining + tiles * draining_cycles(config, 0))
+        cycles = min(cycles, groups // 2 * pair + groups % 2 * cycles // groups)
     if not isinstance(w, Place):
         words = math.ceil(constant_bytes[1] / channels) + PARAMETER_WORDS
         if strips := window and strips_for(window, config):
@@ -87,7 +94,7 @@ def cycles_in_bands(step: Step, work: Work, axis: int, band: int, config: Config
             * group_cycles(window.band(0, range(band)), config)
             / group_cycles(window, config)
         )
-    return work.cycles * max(config.bus_bytes * bands / work.pixels, 1)  # A pass takes N cycles at least.
+    return work.cycles * max(config.array_columns * bands / work.pixels, 1)  # A pass waits for its weights.
 
 
 def _depthwise_window(step: Step) -> Window | None:

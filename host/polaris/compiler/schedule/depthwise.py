@@ -10,18 +10,26 @@ all of a 3 x 3 kernel, and one pass gives four results for six reads, where thre
 A command writes a result for each row that it reads, so its last rows are *waste*: their windows reach past
 its end. The next command writes over them. The last of all *spill* past the end of the result, if that room
 is free. Otherwise the result's last rows are computed again, a kernel row at a time.
+
+Line buffers do the same for rows of any length, and with no waste: a pass is then *stacked*, and takes three
+rows of the kernel. Strips remain for cores without them, for wider kernels, and for tiny images.
 """
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from polaris.ir.window import Window, WindowAxis
 from polaris.isa import Config, Matrix
-from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.commands import LINE_LATENCY
+from polaris.isa.config import STACKED_ROWS
+from polaris.isa.timing import passing_cycles
 
 _LEAST_GAIN = 0.1
 """The share of the cycles that strips must save, to be worth their larger weights and their commands."""
+_MAX_STACKED_KERNEL = 9
+"""Rows. A stacked kernel is never cut into pieces, and one so small always fits the weight buffer."""
 _TYPICAL_GROUPS = 4
 """Groups of channels that share the cost of a command's end, where its last pixel reads every tap."""
 
@@ -41,6 +49,46 @@ class Filter(NamedTuple):
         # Taps in the padding at a row's end can share their cycles with those at the next row's start.
         shared = min(across.before, across.after) // across.dilation
         return Filter(hop, across.kernel - min(max(shared, 0), across.kernel - 1))
+
+
+class Stack(NamedTuple):
+    """One tile of results, by stacked passes."""
+
+    window: Window
+    config: Config
+
+    @staticmethod
+    def is_possible(window: Window, config: Config) -> bool:
+        down, across = window
+        return bool(
+            config.line_words
+            and down.dilation == across.dilation == 1
+            and down.stride <= Matrix.highest("row_hop")
+            and across.stride <= 2
+            and across.stride < across.kernel <= config.segment_cells
+            and 1 < down.kernel <= _MAX_STACKED_KERNEL
+        )
+
+    @staticmethod
+    def most_columns(window: Window, config: Config) -> int:
+        return (config.line_words - window.across.kernel) // window.across.stride + 1
+
+    @property
+    def filter(self) -> Filter:
+        """With a tail that makes a short row as long as the line buffers need."""
+        fir = Filter.along(self.window.across, self.config)
+        assert fir
+        hops = (self.window.across.outputs - 1) * fir.hop
+        return fir._replace(tail=max(fir.tail, self.config.segment_cells + LINE_LATENCY - hops))
+
+    @property
+    def cycles(self) -> int:
+        """For one group of channels."""
+        (down, across), (hop, tail) = self.window, self.filter
+        pitch, passes = (across.outputs - 1) * hop + tail, -(-down.kernel // STACKED_ROWS)
+        return passing_cycles(
+            self.config, passes, down.reach(down.outputs, STACKED_ROWS) * pitch, pitch=pitch
+        )
 
 
 class Strips(NamedTuple):
@@ -95,7 +143,7 @@ class Strips(NamedTuple):
     def cycles(self, config: Config) -> int:
         """For one group of channels, `rest` included."""
         sweeps = (len(rows) * self.pitch for rows in self.tiles(config))
-        strip = sum(_command_cycles(self.passes.kernel, sweep, config) for sweep in sweeps)
+        strip = sum(passing_cycles(config, self.passes.kernel, sweep) for sweep in sweeps)
         strips = -(-self.window.across.outputs // self.columns)
         strip += len(self.tiles(config)) * self.taps // _TYPICAL_GROUPS
         return strips * strip + (_cycles_by_rows(self.window.band(0, self.rest), config) if self.rest else 0)
@@ -113,11 +161,20 @@ def strips_for(window: Window, config: Config, spare_rows: int = 0) -> Strips | 
     options += [x._replace(spills=True) for x in options if not x.turned and x.waste_rows <= spare_rows]
     best = min(options, key=lambda strips: strips.cycles(config), default=None)
     by_rows = min(_cycles_by_rows(window, config), _cycles_by_rows(window.turned(), config))
-    return best if best and best.cycles(config) <= (1 - _LEAST_GAIN) * by_rows else None
+    most_cycles = min((1 - _LEAST_GAIN) * by_rows, _stacked_cycles(window, config))
+    return best if best and best.cycles(config) <= most_cycles else None
+
+
+def is_quicker_stacked(window: Window, config: Config) -> bool:
+    """Than with passes for each row of the kernel."""
+    by_rows = min(_cycles_by_rows(window, config), _cycles_by_rows(window.turned(), config))
+    return _stacked_cycles(window, config) < by_rows
 
 
 def is_quicker_turned(window: Window, config: Config) -> bool:
     """Whether passes without strips had better run down the image: each sweep has a cost at its ends."""
+    if is_quicker_stacked(window, config):
+        return False
     return _cycles_by_rows(window.turned(), config) <= (1 - _LEAST_GAIN) * _cycles_by_rows(window, config)
 
 
@@ -127,6 +184,8 @@ def group_cycles(window: Window, config: Config) -> int:
     strips = strips_for(window, config)
     if strips:
         return strips.cycles(config)
+    if is_quicker_stacked(window, config):
+        return int(_stacked_cycles(window, config))
     return _cycles_by_rows(window.turned() if is_quicker_turned(window, config) else window, config)
 
 
@@ -148,11 +207,20 @@ def _cycles_by_rows(window: Window, config: Config) -> int:
     """With passes for each row of the kernel."""
     down, across = window
     if fir := Filter.along(across, config):
-        return _command_cycles(
-            down.kernel, down.outputs * ((across.outputs - 1) * fir.hop + fir.tail), config
-        )
-    return _command_cycles(down.kernel * across.kernel, down.outputs * across.outputs, config)
+        return passing_cycles(config, down.kernel, down.outputs * ((across.outputs - 1) * fir.hop + fir.tail))
+    return passing_cycles(config, down.kernel * across.kernel, down.outputs * across.outputs)
 
 
-def _command_cycles(passes: int, sweep: int, config: Config) -> int:
-    return (passes - 1) * max(sweep, config.bus_bytes) + max(sweep, config.bus_bytes + PARAMETER_WORDS)
+@functools.lru_cache(maxsize=4096)
+def _stacked_cycles(window: Window, config: Config) -> float:
+    """Infinite if it cannot be stacked. Several passes need accumulators, and so tiles near a square."""
+    if not Stack.is_possible(window, config):
+        return math.inf
+    height, width = window.output
+    most_rows, most_columns = height, Stack.most_columns(window, config)
+    if window.down.kernel > STACKED_ROWS:
+        most_columns = min(math.isqrt(config.accumulator_rows), width)
+        most_rows = config.accumulator_rows // most_columns
+    down, across = -(-height // most_rows), -(-width // most_columns)
+    tile = window.band(0, range(-(-height // down))).band(1, range(-(-width // across)))
+    return down * across * Stack(tile, config).cycles

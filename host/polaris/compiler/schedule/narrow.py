@@ -42,11 +42,11 @@ def _quickest(step: Step, target: Target) -> Sequence[Step]:
             cycles = max(cycles, copying.cycles) + _EXPOSED_SHARE * copying.cycles + _START_CYCLES
         return cycles
 
-    best = min(_forms(step, target.config.bus_bytes), key=cost, default=None)
+    best = min(_forms(step, target.config.array_columns), key=cost, default=None)
     return best if best and cost(best) <= (1 - _LEAST_GAIN) * cost([step]) else [step]
 
 
-def _forms(step: Step, side: int) -> Iterator[Sequence[Step]]:
+def _forms(step: Step, columns: int) -> Iterator[Sequence[Step]]:
     if not (step.on_array and isinstance(step.operator, Convolution) and step.operator.groups == 1):
         return
     (x, *constants), (down, across) = step.inputs, step.operator.window
@@ -55,7 +55,7 @@ def _forms(step: Step, side: int) -> Iterator[Sequence[Step]]:
     depth, (*_, width, channels) = x.shape[3], step.output.shape
     if not (x.view.size and x.view.strides[2:] == (depth, 1) and across.dilation == 1):
         return
-    can_fold = step.output.view[0, 0].is_packed and channels % side and channels < 4 * side
+    can_fold = step.output.view[0, 0].is_packed and channels % columns and channels < 4 * columns
     for form in [step, *(_folded(step, n) for n in _FOLDS if can_fold and width % n == 0)]:
         yield [form]
         if depth <= _MAX_UNFOLDED_DEPTH and down.kernel > 1 and down.dilation == 1:

@@ -23,7 +23,7 @@ from polaris.compiler.target import Target
 _PATHS = 4
 """Kept at each boundary. More found nothing better on the benchmark's models."""
 _MAX_CASCADE = 30
-"""Steps. Each layer among them needs an entry of the core's trace, of which the smallest core has 32."""
+"""Steps. With more than the 32 entries of the smallest trace, that would be saved in every round."""
 _BANDS = (2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224)
 """The numbers of bands that are tried."""
 
@@ -133,7 +133,7 @@ class _Search:
             directions.append(Direction.COLUMNS)
         for direction in directions:
             if last := self._banding(stop - 1, direction):
-                unit = self._config.bus_bytes if last.axis == len(last.step.output.shape) - 1 else 1
+                unit = self._config.array_columns if last.axis == len(last.step.output.shape) - 1 else 1
                 bands = {math.ceil(last.length / count / unit) * unit for count in counts}
                 for band in sorted(band for band in bands if band < last.length):
                     options = list(self._grown(Cascade(self._config, band), starts, direction))

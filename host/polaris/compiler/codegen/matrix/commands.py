@@ -3,16 +3,18 @@
 import itertools
 from collections.abc import Iterator
 
+from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.matrix import fields, strips, tiling
 from polaris.compiler.codegen.matrix.convolution import Convolution, Piece
 from polaris.compiler.codegen.matrix.staging import TileRing, share_room
 from polaris.compiler.codegen.matrix.weights import WeightLoader, load_table
 from polaris.compiler.codegen.program import Program
 from polaris.compiler.codegen.transfer import transfer
-from polaris.compiler.schedule.depthwise import Filter
+from polaris.compiler.schedule.depthwise import Filter, Stack, is_quicker_stacked
 from polaris.compiler.view import View
-from polaris.ir.window import WindowAxis
-from polaris.isa import Matrix, Start
+from polaris.ir.window import Window
+from polaris.isa import Config, Matrix, Start
+from polaris.isa.config import STACKED_ROWS
 
 _TILES_AHEAD = 4
 
@@ -20,7 +22,15 @@ _TILES_AHEAD = 4
 def emit(program: Program, layer: Convolution) -> None:
     """For each tile of pixels and each chunk of channels, a command for each term and piece of the kernel."""
     if rest := strips.emit_most(program, layer):
-        _Emitter(program, rest).run()
+        _Emitter(program, _ready_to_stack(rest, program.config)).run()
+
+
+def _ready_to_stack(layer: Convolution, config: Config) -> Convolution:
+    """Stacked passes take a kernel's rows three at a time."""
+    is_constant = not isinstance(layer.weights[0].data, View)
+    if layer.depthwise and is_constant and is_quicker_stacked(layer.window, config):
+        return layer.heightened(round_up(layer.window.down.kernel, STACKED_ROWS))
+    return layer
 
 
 class _Emitter:
@@ -29,7 +39,7 @@ class _Emitter:
         x, out = layer.inputs[0].data, layer.out
         input_room, output_room = share_room(program, x, out)
         plan = tiling.choose(tiling.Problem.of(program, layer, input_room, output_room))
-        self._packs_taps = plan.packs_taps
+        self._packs_taps, self._paired, self._stacked = plan.packs_taps, plan.paired, plan.problem.stacked
         self._weights = WeightLoader(program, layer, packs_taps=plan.packs_taps)
 
         size = plan.tiling
@@ -84,8 +94,9 @@ class _Emitter:
                 rows=len(rows),
                 columns=len(columns),
                 channels=len(channels),
-                **fields.walk_down(block, down),
-                **fields.walk_across(block, across) | self._taps(block, across),
+                **(fields.walk_down_stacked if self._stacked else fields.walk_down)(block, down),
+                **fields.walk_across(block, across) | self._taps(block, Window(down, across)),
+                paired=self._paired,
                 depthwise=layer.depthwise,
                 **weights.fields,
                 **fields.encodings(x, w),
@@ -96,12 +107,14 @@ class _Emitter:
             self._program.emit(command, reads=reads, writes=[results.span] if last else [])
             previous = sum(term)
 
-    def _taps(self, block: View, across: WindowAxis) -> fields.Fields:
+    def _taps(self, block: View, window: Window) -> fields.Fields:
         """How a row of the kernel is shared among passes."""
         depth, pixel = block.shape[2], block.strides[1]
+        across, config = window.across, self._program.config
         if self._packs_taps:
             return {"depth": across.kernel * depth}
-        if self._layer.depthwise and (fir := Filter.along(across, self._program.config)):
+        if self._layer.depthwise and (fir := Filter.along(across, config)):
+            fir = Stack(window, config).filter if self._stacked else fir
             return {"column_stride": across.dilation * pixel, "depth": across.kernel, **fir._asdict()}
         return {
             "kernel_columns": across.kernel,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import NamedTuple  # Python 3.10's cannot be generic.
 
@@ -72,6 +73,22 @@ class Convolution:
             weights=[Limb(data.transpose(TURN), zero) for data, zero in self.weights],
             out=self.out.transpose(TURN),
             window=self.window.turned(),
+        )
+
+    def heightened(self, kernel_rows: int) -> "Convolution":
+        """With that many rows in its kernel, the new ones standing for zero. The weights must be constant."""
+        down = self.window.down
+        more = (0, 0), (0, kernel_rows - down.kernel), (0, 0), (0, 0)
+        down = down._replace(kernel=kernel_rows, after=down.after + kernel_rows - down.kernel)
+        return replace(
+            self,
+            weights=[
+                Limb(
+                    np.pad(np.asarray(data).view(np.uint8), more, constant_values=zero).view(data.dtype), zero
+                )
+                for data, zero in self.weights
+            ],
+            window=Window(down, self.window.across),
         )
 
     def band(self, rows: range) -> "Convolution":

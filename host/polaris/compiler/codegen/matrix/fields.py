@@ -9,6 +9,7 @@ from polaris.compiler.view import View
 from polaris.ir.requantization import Requantization
 from polaris.ir.window import WindowAxis
 from polaris.isa import Result
+from polaris.isa.config import STACKED_ROWS
 
 Fields = dict[str, Any]
 
@@ -26,6 +27,17 @@ def walk_down(block: View, down: WindowAxis) -> Fields:
         "row_stride": down.stride * row if down.outputs > 1 else 0,
         "kernel_rows": down.kernel,
         "kernel_row_stride": down.dilation * row if down.kernel > 1 else 0,
+    }
+
+
+def walk_down_stacked(block: View, down: WindowAxis) -> Fields:
+    row = block.strides[0] if block.size else 0
+    return walk_down(block, down) | {
+        "stacked": True,
+        "row_hop": down.stride,
+        "row_stride": row,
+        "kernel_rows": down.kernel // STACKED_ROWS,
+        "kernel_row_stride": STACKED_ROWS * row if down.kernel > STACKED_ROWS else 0,
     }
 
 

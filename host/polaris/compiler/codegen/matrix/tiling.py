@@ -9,11 +9,13 @@ from polaris._errors import OutOfMemoryError
 from polaris.compiler.allocator import round_up
 from polaris.compiler.codegen.matrix.convolution import Convolution
 from polaris.compiler.codegen.program import Program
-from polaris.compiler.schedule.depthwise import Filter
+from polaris.compiler.schedule.depthwise import Filter, Stack, is_quicker_stacked
 from polaris.compiler.view import View
 from polaris.ir.window import Window
 from polaris.isa import Config, Load, Matrix
 from polaris.isa.commands import PARAMETER_WORDS
+from polaris.isa.config import STACKED_ROWS
+from polaris.isa.timing import draining_cycles, passing_cycles
 
 _SIZES = (512, 384, 256, 192, 128, 96, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1)
 WEIGHT_BLOCKS = 3
@@ -55,6 +57,7 @@ class Problem(NamedTuple):
     channels: int
     depth: int
     depthwise: bool
+    stacked: bool
     taps_adjoin: bool
     limbs: tuple[int, int]
     terms: int
@@ -80,6 +83,9 @@ class Problem(NamedTuple):
             channels=out.shape[3],
             depth=layer.depth,
             depthwise=layer.depthwise,
+            stacked=layer.depthwise
+            and layer.window.down.kernel % STACKED_ROWS == 0
+            and is_quicker_stacked(layer.window, program.config),
             taps_adjoin=layer.taps_adjoin,
             limbs=(len(layer.inputs), len(layer.weights)),
             terms=len(layer.terms),
@@ -99,17 +105,24 @@ def choose(problem: Problem) -> "Estimate":
     height, width = problem.window.output
     kernels = list(_kernel_pieces(problem))
     groupings = _even_parts(_ceil(problem.channels, side), _SIZES[0])
+    most_columns = most_pixels
+    if problem.stacked:
+        kernels, most_columns = kernels[:1], Stack.most_columns(problem.window, problem.config)
+        if problem.window.down.kernel == STACKED_ROWS and problem.terms == problem.result_bytes == 1:
+            most_pixels = _SIZES[0] * most_columns  # One pass needs no accumulators.
     if problem.weights_stay:
         kernels = kernels[:1]
         blocks = (Estimate(problem, Tiling(1, 1, groups * side, *kernels[0])) for groups in groupings)
         groupings = [next((block.groups for block in blocks if block.weights_fit()), 1)]
     fitting = []
-    for columns in _even_parts(width, most_pixels):
+    for columns in _even_parts(width, min(most_columns, most_pixels)):
         for rows, groups in itertools.product(_even_parts(height, most_pixels // columns), groupings):
             estimates = (Estimate(problem, Tiling(rows, columns, groups * side, *piece)) for piece in kernels)
             fitting += itertools.islice((estimate for estimate in estimates if estimate.fits()), 1)
     if not fitting and problem.weights_stay:
         return choose(problem._replace(weights_stay=False))
+    if not fitting and problem.stacked:
+        return choose(problem._replace(stacked=False))
     if not fitting:
         raise OutOfMemoryError("the scratchpad has no room left for a convolution's tiles")
     return min(fitting, key=lambda estimate: estimate.quickest[0])
@@ -212,12 +225,33 @@ class Estimate:
         reading = command_bytes / problem.bytes_per_cycle + weight_loads * weights + input_loads * block
         writing = tiles * chunks * store
         moving = reading + writing if problem.bytes_per_cycle < side else max(reading, writing)
-        computing = tiles * (_ceil(problem.channels, side) * self._group_cycles() + chunks * steps)
+        whole_chunks, rest = divmod(_ceil(problem.channels, side), self.groups)
+        computing = whole_chunks * self._chunk_cycles(self.groups) + self._chunk_cycles(rest)
+        computing = tiles * (computing + chunks * steps)
         # An input on the chip comes from an earlier layer, behind which the first weights can load.
         ends = (weights + block if problem.chip_strides is None else 0) + store
         return max(computing, moving) + ends + _TRAFFIC_WEIGHT * (reading + writing)
 
-    def _group_cycles(self) -> int:
+    @functools.cached_property
+    def paired(self) -> bool:
+        """Whether groups go two at a time. A pair is slow to drain, so a single pass gains nothing."""
+        can_pair = self.problem.config.arrays > 1 and self.groups > 1 and not self.problem.depthwise
+        return can_pair and self._pair_cycles < 2 * self._single_cycles
+
+    def _chunk_cycles(self, groups: int) -> int:
+        if self.paired:
+            return groups // 2 * self._pair_cycles + groups % 2 * self._single_cycles
+        return groups * self._single_cycles
+
+    @functools.cached_property
+    def _single_cycles(self) -> int:
+        return self._group_cycles(paired=False)
+
+    @functools.cached_property
+    def _pair_cycles(self) -> int:
+        return self._group_cycles(paired=True)
+
+    def _group_cycles(self, *, paired: bool) -> int:
         problem, tiling, side = self.problem, self.tiling, self._side
         passes, sweep = self._passes, self._pixels
         across = problem.window.across._replace(kernel=tiling.kernel_columns)
@@ -225,9 +259,13 @@ class Estimate:
             across = across._replace(before=0)
         if problem.depthwise and (fir := Filter.along(across, problem.config)):
             passes, sweep = tiling.kernel_rows, tiling.rows * ((tiling.columns - 1) * fir.hop + fir.tail)
-        command = (passes - 1) * max(sweep, side) + max(sweep, side + PARAMETER_WORDS)
+        command = passing_cycles(problem.config, passes, sweep, paired=paired)
+        if problem.stacked:
+            tile = problem.window.band(0, range(tiling.rows)).band(1, range(tiling.columns))
+            command = Stack(tile, problem.config).cycles
         lanes = min(problem.config.requantizer_lanes, side // problem.result_bytes)
-        draining = self._pixels * side // lanes + 20 + 2 * side if lanes < side else 0
+        beats = (problem.config.array_columns if paired else side) // lanes
+        draining = draining_cycles(problem.config, self._pixels * beats) if beats > 1 else 0
         return max(command * self._pieces * problem.terms, draining)
 
     def _staging(self, block: tuple[int, int], width: int, pixel_bytes: int, whole_bytes: int) -> float:
