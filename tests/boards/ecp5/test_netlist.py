@@ -2,20 +2,15 @@
 
 import json
 from collections import Counter
-from unittest import mock
 
-import numpy as np
 import pytest
 
 import polaris
-from polaris import ops
-from polaris.compiler.codegen.program import Program
-from polaris.isa import Matrix
 from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
-from polaris_sim import golden
 from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
+from tests.support.mappings import check_pairs_and_stacks
 from tests.support.serving import check_each_engine, serving
 
 CLOCK_HZ = 25_000_000
@@ -61,27 +56,6 @@ def cut_out_analogue_cells(netlist):
         ports[f"DQ_{pin}"] = {"direction": direction, "bits": [pads[bit][pin][0] for bit in dq]}
     top["netnames"] = {}
     return netlist
-
-
-def check_pairs_and_stacks(ctx):
-    """The second array with the largest operands that there are, and the line buffers."""
-    rng, ends = np.random.default_rng(0), np.uint8([0, 255])
-    with mock.patch.object(Program, "emit", autospec=True, side_effect=Program.emit) as emit:
-        for x_zero, w_zero, w_shape in [
-            (0, 0, (16, 1, 1, 48)),
-            (255, 0, (16, 1, 1, 48)),
-            (255, 255, (8, 3, 3, 1)),
-        ]:
-            groups = w_shape[0] if w_shape[3] == 1 else 1
-            x, w = rng.choice(ends, (1, 6, 7, groups * w_shape[3])), rng.choice(ends, w_shape)
-            quants = [polaris.Quant(1.0, zero, np.uint8) for zero in (x_zero, w_zero)]
-            found = ops.conv2d(*map(lambda a, q: ctx.tensor(a, quant=q), (x, w), quants), groups=groups)
-            geometry = {"stride": (1, 1), "dilation": (1, 1), "padding": "valid", "groups": groups}
-            sums = golden.conv_sums(x.astype(int) - x_zero, w.astype(int) - w_zero, None, **geometry)
-            np.testing.assert_array_equal(found.numpy(), sums)
-    commands = [call.args[1] for call in emit.call_args_list if isinstance(call.args[1], Matrix)]
-    assert any(command.paired for command in commands) == (ctx.config.arrays > 1)
-    assert any(command.stacked for command in commands) == (ctx.config.line_words > 0)
 
 
 @pytest.mark.long

@@ -1,18 +1,17 @@
 """The Verilog that users get, between cocotbext-axi's models, driven by the real `Context`."""
 
 import numpy as np
+import pytest
 
 from polaris import Quant, ops
 from polaris.isa import CONFIGS
 from polaris_hw import verilog
 from polaris_sim import bench, golden, native
 from polaris_sim.bench.core import CocotbTransport, drive
-
-CONFIG = CONFIGS["m16"]
+from tests.support.mappings import check_pairs_and_stacks
 
 
 def work(ctx):
-    assert ctx.config == CONFIG
     rng = np.random.default_rng(0)
     image = rng.integers(-128, 128, (1, 3, 4, 3), np.int8)
     filters = rng.integers(-128, 128, (5, 2, 2, 3), np.int8)
@@ -30,10 +29,18 @@ def work(ctx):
     np.testing.assert_array_equal((ctx.tensor(a) * ctx.tensor(b)).numpy(), a * b)
 
 
-async def runs_jobs(dut):
-    await drive(CocotbTransport(dut, memory_bytes=1 << 16, stall=0.3), work)
+async def runs_jobs(dut, config, jobs):
+    def checked(ctx):
+        assert ctx.config == config
+        jobs(ctx)
+
+    await drive(CocotbTransport(dut, memory_bytes=1 << 16, stall=0.3), checked)
 
 
-def test_the_driver_runs_the_core(simulator):
-    text = native.cached_verilog([CONFIG], lambda: verilog.generate(CONFIG)).read_text()
-    bench.run(text, runs_jobs, simulator, top=verilog.TOP, timeout_seconds=600)
+@pytest.mark.parametrize(
+    ("name", "jobs"), [("m16", work), pytest.param("m128", check_pairs_and_stacks, marks=pytest.mark.long)]
+)
+def test_the_driver_runs_the_core(simulator, name, jobs):
+    config = CONFIGS[name]
+    text = native.cached_verilog([config], lambda: verilog.generate(config)).read_text()
+    bench.run(text, runs_jobs, simulator, top=verilog.TOP, timeout_seconds=600, config=config, jobs=jobs)

@@ -23,7 +23,7 @@ def open_device(config):
     return Device(SimTransport(config, Options(memory=1 << 24, latency=4)))
 
 
-@pytest.fixture(scope="module", params=["m128", "m256"])
+@pytest.fixture(params=["m128", "m256"])
 def device(request):
     device = open_device(CONFIGS[request.param])
     yield device

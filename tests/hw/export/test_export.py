@@ -55,6 +55,15 @@ def test_another_process_writes_the_same_bytes(folder, tmp_path):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes(), name
 
 
+def test_a_configuration_file_of_version_1_means_the_same_core(tmp_path):
+    (path := tmp_path / "old.toml").write_text(
+        'name = "m64"\nbus_bytes = 8\nscratchpad_bytes = 81920\nweight_bytes = 16384\n'
+        "accumulator_rows = 64\nrequantizer_lanes = 8\nvector_lanes = 4\nfloat_lanes = 2\n"
+    )
+    config = polaris.Config.load(path)
+    assert config == CONFIGS["m64"] and (config.macs, config.array_rows, config.line_words) == (64, 8, 0)
+
+
 def test_no_file_holds_a_path_or_a_placeholder(folder):
     for name in NAMES:
         text = (folder / name).read_text()
@@ -155,6 +164,8 @@ def test_the_packaging_script_is_tcl_that_names_the_right_things(folder):
         {"requantizer_lanes": 8},
         {"vector_lanes": None},
         {"float_lanes": True},
+        {"arrays": 2},
+        {"line_words": 64},
         {"name": 'a"; $finish; //'},
         {"lanes": 2},
     ],
