@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -30,8 +31,9 @@ DIGIT, CHAIN, DIFFERENCE, LOOKUP, TOTAL, OTHER_CORE = range(6)
 def program(tmp_path_factory):
     """All of `MODELS`, linked together."""
     folder = tmp_path_factory.mktemp("c")
-    sources = [DIGITS, chain(70), difference(), lookup(), running_total()]
-    executables = [*(polaris.compile(x, "m16") for x in sources), polaris.compile(difference(), "m64")]
+    sources = [DIGITS, chain(130), difference(), lookup(), running_total()]
+    with mock.patch("polaris.compiler.codegen.program._MAX_COMMANDS", 60):  # Cuts the chain into three jobs.
+        executables = [*(polaris.compile(x, "m16") for x in sources), polaris.compile(difference(), "m64")]
     executables += [executables[DIGIT]] * len(DAMAGE)
     for name, executable in zip(MODELS, executables, strict=True):
         _, source, *_ = executable.save_c(folder, name)

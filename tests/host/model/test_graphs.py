@@ -104,9 +104,13 @@ def test_fully_connected_flattens_an_image(m64):
     assert run(m64, d) == ["FULLY_CONNECTED"]
 
 
-def test_more_layers_than_the_trace_holds(m16):
+@pytest.mark.parametrize(("most_commands", "saved_traces"), [(None, [4]), (100, [3, 1])])
+def test_more_layers_than_the_trace_holds(m16, monkeypatch, most_commands, saved_traces):
+    if most_commands:
+        monkeypatch.setattr("polaris.compiler.codegen.program._MAX_COMMANDS", most_commands)
     model, x = chain(150), np.arange(-32, 32, dtype=np.int8).reshape(1, 4, 4, 4)
     net = m16.load_model(model)
+    assert [job.saved_traces for job in net.executable.image.jobs] == saved_traces
     assert_matches(net(x), by_golden(model, [x]))
     cycles = [layer.cycles for layer in net.report.layers]
     assert len(cycles) == 150
