@@ -102,6 +102,13 @@ def new_m16():
         yield ctx
 
 
+@pytest.fixture
+def frequent_looks(monkeypatch):
+    """Makes the driver look at a simulated job's progress as often as it can."""
+    monkeypatch.setattr("polaris.runtime.device._LOOK_SECONDS", 0)
+    monkeypatch.setattr("polaris_sim.device.transport._SLICE_SECONDS", 0.0)
+
+
 @pytest.fixture(scope="session")
 def m64(context):
     return context("sim:m64")

@@ -17,6 +17,7 @@ from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_boards.ecp5.paths import slowest_paths
 from polaris_boards.ecp5.pll import Ecp5Pll
 from polaris_boards.family import Design, Family
+from polaris_hw.matrix.array import multiplier_count
 
 _PATHS_SHOWN = 10
 _DSPS = {"12k": 28, "25k": 28, "45k": 72, "85k": 156}
@@ -47,9 +48,9 @@ class Ecp5(Family):
     """Whether to map and place for speed, which takes more LUTs and makes routing several times slower."""
 
     def adapt(self, platform: Any, config: Config) -> None:
-        if (dsps := _DSPS[part_of(platform).size[-3:]]) < config.macs:
+        if (dsps := _DSPS[part_of(platform).size[-3:]]) < (needed := multiplier_count(config)):
             raise InvalidError(
-                f"the {platform.device} has {dsps} DSPs, and {config.name} needs at least {config.macs}: "
+                f"the {platform.device} has {dsps} DSPs, and {config.name} needs at least {needed}: "
                 "choose a smaller --config"
             )
         platform.get_multiplier = DspMultipliers().get_multiplier

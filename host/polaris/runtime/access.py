@@ -64,6 +64,7 @@ class Access:
         if not self._is_inherited:
             with self._device.lock:
                 self._device.close()
+            _OPEN.discard(self)  # Or collecting it would run Python code, in which a Ctrl-C is lost.
 
 
 _OPEN = weakref.WeakSet[Access]()

@@ -15,6 +15,11 @@ from polaris_hw.matrix.layouts import OPERAND, sum_shape
 from polaris_hw.matrix.winograd import WinogradArray
 
 
+def multiplier_count(config: Config) -> int:
+    side = config.bus_bytes
+    return config.array_rows * side + (config.arrays - 1) * side // 2 * (side + 1)
+
+
 class SystolicArray(wiring.Component):
     """An N x N weight-stationary array: `sums = inputs @ weights`, `latency_cycles` later, every cycle.
 

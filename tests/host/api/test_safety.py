@@ -50,7 +50,7 @@ def test_copies_outlive_their_originals(new_m16):
     assert [x.tolist() for x in (*copies, seen, *others)] == [[1, 2]] * 3 + [[7, 7]] * 4
 
 
-def test_a_progress_callback_may_look_but_gives_no_work(m16):
+def test_a_progress_callback_may_look_but_gives_no_work(m16, frequent_looks):
     net, other, x = m16.load_model(chain(70)), m16.load_model(difference()), m16.tensor([3])
     image = np.arange(64).reshape(4, 4, 4)
     expected, told = net(image), []
@@ -67,7 +67,7 @@ def test_a_progress_callback_may_look_but_gives_no_work(m16):
     assert other(*ROWS)[0].tolist() == DIFFERENCE
 
 
-def test_a_progress_callback_may_close_the_context(new_m16):
+def test_a_progress_callback_may_close_the_context(new_m16, frequent_looks):
     net = new_m16.load_model(chain(70))
     with pytest.raises(InvalidError, match="closed"):
         net(np.zeros((4, 4, 4)), progress=lambda _: new_m16.close())
@@ -85,6 +85,7 @@ def is_free(ctx):
 def test_an_interrupt_at_any_instant_comes_out_and_leaves_the_context_working(new_m16, rounds, request):
     callbacks = gc.callbacks.copy()  # Hypothesis leaves one behind, which would swallow an interrupt.
     gc.callbacks.clear()
+    gc.collect()  # So would the finalizers of what other tests have left.
     request.addfinalizer(lambda: gc.callbacks.extend(callbacks))
     ctx, chance = new_m16, random.Random(0)
     net, kept = ctx.load_model(difference()), ctx.tensor(np.arange(100))

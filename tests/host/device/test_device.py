@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import polaris
 from polaris import Context, DeviceError, InvalidError
 from polaris.isa import CONFIGS, Engine, Header, Load, Register, Store, Version
-from polaris.isa.registers import trace_entries
+from polaris.isa.registers import VERSION, trace_entries
 from polaris.runtime.device import Device
 from polaris.transport import SilenceError
 from polaris_cli import main
@@ -44,7 +44,7 @@ def job_of(device, commands):
             Version(register_map=9, command_format=1).pack(),
             "9 of the register map.*rebuild",
         ),
-        (Register.VERSION, Version(register_map=2, command_format=9).pack(), "9 of the command format"),
+        (Register.VERSION, dataclasses.replace(VERSION, command_format=9).pack(), "9 of the command format"),
         (Register.BUS_BYTES, 32, "bus_bytes must be.*rebuild"),
     ],
 )

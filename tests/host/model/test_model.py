@@ -96,7 +96,7 @@ def test_a_second_inference_uploads_only_its_input(m64, monkeypatch):
     assert sizes == [64]
 
 
-def test_progress_rises_to_one(m16):
+def test_progress_rises_to_one(m16, frequent_looks):
     told = []
     m16.load_model(chain(150))(np.zeros((4, 4, 4)), progress=told.append)
     assert len(told) > 1
