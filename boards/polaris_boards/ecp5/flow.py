@@ -7,6 +7,7 @@ from pathlib import Path
 
 from polaris_boards import tools
 from polaris_boards.area import Area
+from polaris_boards.ecp5 import floorplan
 
 NETLIST, DELAYS, ROUTED = "top.json", "top.sdf", "top.config"
 REGISTER_MARK = "polaris_register"
@@ -18,6 +19,11 @@ class Part:
     size: str = "85k"
     package: str = "CABGA381"
     speed: str = "6"
+
+    @property
+    def device(self) -> str:
+        series, _, size = self.size.rpartition("-")
+        return f"LFE5{series or 'u'}-{size[:-1]}F".upper()
 
     @property
     def arguments(self) -> list[str]:
@@ -79,12 +85,24 @@ def route(
     """Writes `ROUTED` and `DELAYS`. `target_mhz` is for the clocks that `constraints` say nothing of."""
     arguments = ["--freq", str(target_mhz), "--seed", str(seed), "--timing-allow-fail"]
     arguments += ["--sdf", DELAYS, "--textcfg", ROUTED]
-    if tight:
+    if _pin_if_crowded(part, folder, constraints or "", seed):
+        arguments += ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
+    elif tight:
         arguments += ["--placer-heap-timingweight", "30"]
     if constraints is not None:
         (folder / "top.lpf").write_text(constraints)
         arguments += ["--lpf", "top.lpf"]
     return _nextpnr(part, folder, arguments, "Placing and routing")
+
+
+def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bool:
+    netlist = json.loads((folder / NETLIST).read_text())
+    (top,) = (module for module in netlist["modules"].values() if "top" in module["attributes"])
+    if not floorplan.is_crowded(top, part.device):
+        return False
+    floorplan.pin_blocks(top, part.device, part.package, constraints, seed)
+    (folder / NETLIST).write_text(json.dumps(netlist))
+    return True
 
 
 def _nextpnr(part: Part, folder: Path, arguments: list[str], title: str) -> tuple[Area, list[Clock]]:

@@ -1,0 +1,54 @@
+"""The sites that DSPs and RAMs are given before nextpnr runs."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from amaranth import Module, Signal, signed
+from amaranth.back import verilog
+
+from polaris_boards.ecp5 import floorplan, flow, placer
+from polaris_boards.ecp5.multiplier import DspMultipliers
+from polaris_hw.lib.multiplier import multiply
+from polaris_hw.lib.ram import block_ram
+
+
+def test_a_chain_between_two_pads_takes_its_sites_in_order():
+    order = np.random.default_rng(0).permutation(200)
+    chain, blocks = np.array([200, *order, 201]), order[5::10]
+    fixed = np.hstack([np.full((2, 200), np.nan), [[0, 39], [4, 4]]])
+    kind = placer.Blocks(blocks, np.array([np.arange(0, 40, 2), np.full(20, 4)], float))
+    wires = placer.Wires(chain[:-1], chain[1:], np.ones(201))
+    places = placer.place(fixed, wires, [np.setdiff1d(order, blocks)], [kind], size=(40, 9), seed=1)
+    assert kind.assign(places).tolist() == list(range(20))
+
+
+@pytest.mark.parametrize(("size", "dsps"), [("12k", 28), ("um-45k", 72), ("um5g-85k", 156)])
+def test_a_chip_is_crowded_when_nearly_all_the_dsps_of_its_data_sheet_are_used(size, dsps):
+    def using(count):
+        return {"cells": dict.fromkeys(range(count), {"type": "MULT18X18D"})}
+
+    assert floorplan.is_crowded(using(dsps), flow.Part(size).device)
+    assert not floorplan.is_crowded(using(dsps * 9 // 10), flow.Part(size).device)
+
+
+def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(tmp_path):
+    m, x, y = Module(), Signal(signed(4)), Signal(4)
+    value = x
+    for _ in range(28):
+        m.d.sync += (factor := Signal(signed(4))).eq(value + 1)
+        value = multiply(m, value, factor)[2:6].as_signed()
+    read, write = block_ram(m, "ram", 4, 2048)
+    m.d.sync += [write.addr.eq(write.addr + 1), read.addr.eq(read.addr + 3), y.eq(read.data)]
+    m.d.comb += [write.en.eq(1), write.data.eq(value)]
+    flow.synthesize(verilog.convert(m, platform=DspMultipliers(), ports=[x, y]), "top", tmp_path)
+    area, _ = flow.route(flow.Part("25k"), tmp_path, target_mhz=25, seed=1)
+
+    cells = json.loads((tmp_path / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
+    sites = {cell["attributes"]["BEL"] for cell in cells if "BEL" in cell["attributes"]}
+    assert (area.dsps, area.brams, len(sites)) == (28, 1, 29)
+    (ram,) = (site for site in sites if "EBR" in site)
+    x, y, name = re.fullmatch(r"X(\d+)/Y(\d+)/(\w+)", ram).groups()
+    tiles = re.findall(r"^\.tile_group (.*)\n((?:.+\n)+)", (tmp_path / flow.ROUTED).read_text(), re.M)
+    assert any(f"R{y}C{x}:" in names and f"{name}.MODE DP16KD" in settings for names, settings in tiles)
