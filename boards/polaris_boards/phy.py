@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from amaranth import ClockDomain, ClockSignal, Module, ResetSignal, Signal, Value
+from amaranth.lib import io
 from amaranth.lib.cdc import ResetSynchronizer
 
 from polaris_boards.pads import drive, sense
@@ -91,8 +92,8 @@ def _add_domains(m: Module, rx_clock: Value, tx_clock: Value) -> None:
 
 
 def _connect_data(m: Module, pins: Any, rx_valid: Any, line: Any) -> None:
-    tx_en, tx_data = Signal(), Signal.like(line.tx_data)
     m.d.eth_rx += [line.rx_valid.eq(sense(m, rx_valid)), line.rx_data.eq(sense(m, pins.rx_data))]
-    m.d.eth_tx += [tx_en.eq(line.tx_en), tx_data.eq(line.tx_data)]
-    drive(m, pins.tx_en, tx_en)
-    drive(m, pins.tx_data, tx_data)
+    # Nothing times the way to a pin, and the PHY needs 4 ns of setup. So these registers are the pads'.
+    for name in ("tx_en", "tx_data"):
+        m.submodules += (pad := io.FFBuffer(io.Direction.Output, getattr(pins, name), o_domain="eth_tx"))
+        m.d.comb += pad.o.eq(getattr(line, name))

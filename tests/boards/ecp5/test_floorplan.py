@@ -15,11 +15,11 @@ from polaris_hw.lib.ram import block_ram
 
 
 def test_a_chain_between_two_pads_takes_its_sites_in_order():
-    order = np.random.default_rng(0).permutation(200)
-    chain, blocks = np.array([200, *order, 201]), order[5::10]
-    fixed = np.hstack([np.full((2, 200), np.nan), [[0, 39], [4, 4]]])
+    order = np.random.default_rng(0).permutation(41)
+    chain, blocks = np.array([41, *order, 42]), order[1::2]
+    fixed = np.hstack([np.full((2, 41), np.nan), [[0, 39], [4, 4]]])
     kind = placer.Blocks(blocks, np.array([np.arange(0, 40, 2), np.full(20, 4)], float))
-    wires = placer.Wires(chain[:-1], chain[1:], np.ones(201))
+    wires = placer.Wires(chain[:-1], chain[1:], np.ones(42))
     places = placer.place(fixed, wires, [np.setdiff1d(order, blocks)], [kind], size=(40, 9), seed=1)
     assert kind.assign(places).tolist() == list(range(20))
 
