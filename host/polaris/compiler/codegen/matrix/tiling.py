@@ -22,6 +22,8 @@ WEIGHT_BLOCKS = 3
 """One in use, one being loaded, and one to hide the memory's latency between the two."""
 _BURST_CYCLES = 2.3
 """The least that a row of a transfer costs: 16 reads in flight share a latency of some 36 cycles."""
+_HIDDEN_WORDS = 1024
+"""An input on the chip comes from an earlier layer, behind which about so many of the first weights load."""
 _TRAFFIC_WEIGHT = 0.1
 """Traffic that hides behind the array still counts a little, since many memories are slower than the bus."""
 
@@ -228,8 +230,8 @@ class Estimate:
         whole_chunks, rest = divmod(_ceil(problem.channels, side), self.groups)
         computing = whole_chunks * self._chunk_cycles(self.groups) + self._chunk_cycles(rest)
         computing = tiles * (computing + chunks * steps)
-        # An input on the chip comes from an earlier layer, behind which the first weights can load.
-        ends = (weights + block if problem.chip_strides is None else 0) + store
+        hidden_words = 0 if problem.chip_strides is None else _HIDDEN_WORDS
+        ends = weights * max(1 - hidden_words / self._weight_words, 0) + block + store
         return max(computing, moving) + ends + _TRAFFIC_WEIGHT * (reading + writing)
 
     @functools.cached_property
