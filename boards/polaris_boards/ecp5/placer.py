@@ -98,5 +98,6 @@ def _repulsion(places: Places, size: tuple[int, int]) -> Places:
     across, down = (np.pi * np.arange(side) / side for side in size)
     squares = across[:, None] ** 2 + down**2
     squares[0, 0] = np.inf
-    potential = idctn(dctn(density / density.mean()) / squares)
+    spectrum = np.asarray(dctn(density / density.mean()))
+    potential = np.asarray(idctn(spectrum / squares))
     return -np.array([slope.ravel()[tiles] for slope in np.gradient(potential)])
