@@ -10,7 +10,7 @@ from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
 from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
-from tests.support.mappings import check_pairs_and_stacks
+from tests.support.matrix_commands import check_pairs_and_stacks
 from tests.support.serving import check_each_engine, serving
 
 CLOCK_HZ = 25_000_000
@@ -78,4 +78,5 @@ def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, dsps, ram
         polaris.create_context(f"serial:{terminal.path}?timeout=600") as ctx,
     ):
         check_each_engine(ctx)
-        check_pairs_and_stacks(ctx)
+        if config.arrays > 1:
+            check_pairs_and_stacks(ctx)

@@ -8,7 +8,7 @@ from polaris.isa import CONFIGS
 from polaris_hw import verilog
 from polaris_sim import bench, golden, native
 from polaris_sim.bench.core import CocotbTransport, drive
-from tests.support.mappings import check_pairs_and_stacks
+from tests.support.matrix_commands import check_pairs_and_stacks
 
 
 def work(ctx):

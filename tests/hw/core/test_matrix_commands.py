@@ -14,6 +14,7 @@ from polaris_sim.device import Options, SimTransport
 from polaris_sim.golden.fixed_point import scale_by, wrap
 from tests.support.cases import pick
 from tests.support.commands import PRODUCT, fetch, load, run_in_turn, upload
+from tests.support.matrix_commands import less_zero, sums_of
 
 INPUT_BYTES, RESULT_BYTES, GROUPS = 16384, 32768, 5
 WEIGHT_WORDS = 512
@@ -87,36 +88,6 @@ def draw_command(rng, config):
         tail=tail,
         row_hop=pick(rng, [1, 1, 2, 3]),
     )
-
-
-def less_zero(data, zero, signed):
-    dtype = np.int8 if signed else np.uint8
-    return data.view(dtype).astype(int) - int(np.uint8(zero).view(dtype))
-
-
-def sums_of(c, side, memory, words):
-    inputs, weights = (
-        less_zero(memory, c.input_zero, c.input_signed),
-        less_zero(words, c.weight_zero, c.weight_signed),
-    )
-    y, x, channel = np.ogrid[: c.rows, : c.columns, : c.channels]
-    firsts, lane = c.weight_address + channel // side * c.weight_group_stride, channel % side
-    sums = np.zeros((c.rows, c.columns, c.channels), int)
-    taps = itertools.product(
-        range(c.kernel_rows), range(c.kernel_columns), range(3 if c.stacked else 1), range(c.depth)
-    )
-    for index, (ky, kx, line, tap) in enumerate(taps):
-        row = c.row_start + (y * c.row_hop + line) * c.row_stride + ky * c.kernel_row_stride
-        along = (x * c.hop + tap) * c.column_stride if c.depthwise else x * c.column_stride + tap
-        column = c.column_start + along + kx * c.kernel_column_stride
-        inside = (row >= 0) & (row < c.row_limit) & (column >= 0) & (column < c.column_limit)
-        value = inputs[(c.input_address + row + column + channel * c.depthwise) * inside] * inside
-        if c.transposed:
-            passes = (ky * c.kernel_columns + kx) * -(-c.depth // side) + tap // side
-            sums += value * weights[firsts + passes + lane * c.weight_stride, tap % side]
-        else:
-            sums += value * weights[firsts + index * c.weight_stride, lane]
-    return sums
 
 
 @pytest.mark.parametrize(
