@@ -11,7 +11,7 @@ import pytest
 import polaris_hw
 from tests.formal.properties import PROOFS, configs_for
 
-INDUCTION_CYCLES = dict.fromkeys(PROOFS, 6) | {"vector_queues": 10, "weight_port": 13}
+INDUCTION_CYCLES = dict.fromkeys(PROOFS, 6) | {"vector_queues": 10, "matrix_queue": 3, "weight_port": 13}
 SEARCH_CYCLES = 40
 
 # A proof, one of its rules, and an edit of the gateware that breaks that rule.
