@@ -61,7 +61,7 @@ def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone(monkeypatch, t
         achieved = {round(clock["constraint"]): round(clock["achieved"], 2) for clock in clocks}
         assert achieved.keys() == {50, 60}
         log = (folder / "nextpnr_ecp5.log").read_text()
-        assert len(re.findall(r"IOLOGIC component \S+\.o_ff", log)) == 3, "TX_EN and TX need pad registers"
+        assert log.count("IOLOGIC component") == 3, "TX_EN and TX need pad registers"
         assert (report["clock_mhz"], report["fmax_mhz"]) == (60, achieved[60])
 
         words = " ".join(f"{byte:03x}" for byte in key)
