@@ -19,8 +19,9 @@ from polaris import DeviceError
 from polaris_sim import cache, verilate
 
 _PLAIN = verilate.Flavour(
-    verilator_flags=("-O3", "--x-assign", "fast", "--no-assert", "--output-split-cfuncs", "2000"),
-    optimization=("-Os",),  # Each cycle runs through all of the code, so the smallest is the fastest.
+    # The data-flow optimizer turns branches into masks, which makes every cycle evaluate the idle logic too.
+    verilator_flags=("-O3", "-fno-dfg", "--x-assign", "fast", "--no-assert", "--output-split-cfuncs", "2000"),
+    optimization=("-O2",),
     defines=("-DVL_USER_FATAL", "-DVM_TRACE=0", "-fvisibility=hidden"),
     runtime=("verilated.cpp", "verilated_threads.cpp"),
     # The process has a C++ library already, which may be older than the compiler.
