@@ -44,6 +44,8 @@ class Inference(NamedTuple):
     core_ms: float
     moved_bytes: int
     """Between the core and the SDRAM."""
+    sdram_rate: float
+    """Bytes on its pins, over the cycles in which a request waited for it."""
     edge_bytes: int
     """Of the inputs and the outputs."""
     link_ms: float
@@ -84,15 +86,17 @@ def time_inference(server: Server, path: Path, *, upload: bool) -> Inference:
         opened = board.cycles
         with contextlib.nullcontext() if upload else mock.patch.object(Device, "write", straight_in):
             net = ctx.load_model(path)
-        loaded, trips = board.cycles, RoundTrips(ctx)
+        loaded, trips, sdram_before = board.cycles, RoundTrips(ctx), board.sdram_use
         outputs = net(cases["input_0"][0])
         call_cycles, report = board.cycles - loaded, net.report
+        sdram_bytes, sdram_cycles = np.subtract(board.sdram_use, sdram_before).tolist()
     for index, output in enumerate(outputs):
         np.testing.assert_array_equal(output, cases[f"output_{index}"][0])
     return Inference(
         core_cycles=report.cycles,
         core_ms=report.cycles / cycles_per_ms,
         moved_bytes=report.bytes_read + report.bytes_written,
+        sdram_rate=sdram_bytes / sdram_cycles,
         edge_bytes=cases["input_0"][0].nbytes + sum(output.nbytes for output in outputs),
         link_ms=(call_cycles - report.cycles) / cycles_per_ms,
         round_trips=trips.count,
@@ -119,7 +123,8 @@ def cells(title: str, links: dict[str, LinkTimes]) -> dict[str, str]:
         "Model": title,
         "Core cycles": f"{first.core_cycles:,}",
         "Core ms": f"{first.core_ms:.2f}",
-        "SDRAM bytes a cycle": f"{first.moved_bytes / first.core_cycles:.2f}",
+        "Bytes moved": f"{first.moved_bytes:,}",
+        "SDRAM bytes a cycle": f"{first.sdram_rate:.2f}",
         "Bytes in and out": f"{first.edge_bytes:,}",
         **{f"{link.capitalize()} ms": f"{inference.link_ms:.2f}" for link, inference in each.items()},
     }

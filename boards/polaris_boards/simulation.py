@@ -37,13 +37,17 @@ class SimulatedPlatform:
         return SimpleNamespace(clk=None, **self._sdram)
 
     def convert(self, system: System, *, ethernet: bool) -> str:
-        """The module `board`. Its ports are `leds`, `sdram_*`, the members of `line`, clocks and resets."""
+        """The module `board`. Its ports are `leds`, `sdram_*`, the members of `line`, clocks and resets.
+
+        `memory_asked` has no pad: it tells the simulator when a request waits for memory.
+        """
         m = Module()
         m.submodules.system = system
         dq = self._sdram["dq"]
         signals = {name: getattr(system.line, name) for name in system.line.signature.members}
         signals |= {f"sdram_{name}": pin.o for name, pin in self._sdram.items() if pin is not dq}
         signals |= {"sdram_dq_i": dq.i, "sdram_dq_o": dq.o, "sdram_dq_oe": dq.oe, "leds": system.leds}
+        signals["memory_asked"] = system.memory.port.request.valid
         if not self._has_sdram:
             m.d.comb += [pin.o.eq(0) for pin in self._sdram.values()] + [dq.oe.eq(0)]
         for name in phy.DOMAINS if ethernet else ():

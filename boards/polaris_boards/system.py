@@ -24,13 +24,13 @@ class System(wiring.Component):
     leds: Signal
 
     def __init__(self, core: Any, memory: DeviceMemory, endpoint: Endpoint, clock_hz: int) -> None:
-        self._core, self._memory, self._endpoint, self._clock_hz = core, memory, endpoint, clock_hz
+        self._core, self.memory, self._endpoint, self._clock_hz = core, memory, endpoint, clock_hz
         super().__init__({"line": Out(endpoint.line.signature), "leds": Out(4)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = core = self._core
-        m.submodules.memory = memory = self._memory
+        m.submodules.memory = memory = self.memory
         m.submodules.link = link = self._endpoint
         m.submodules.adapter = adapter = AxiAdapter(memory.bus_bytes, memory.size_bytes)
         m.submodules.arbiter = arbiter = Arbiter(memory.bus_bytes, memory.size_bytes)

@@ -33,6 +33,7 @@ struct Board {
                                       top.sdram_dq_oe != 0});
         clock_fpga();
         quiet_cycles = line.busy() || top.busy ? 0 : quiet_cycles + 1;
+        asked_cycles += top.memory_asked;
     }
 
     void clock_fpga() {
@@ -46,7 +47,7 @@ struct Board {
     Vtop& top = model.top();
     Sdram sdram;
     Line line;
-    uint64_t quiet_cycles = 0;
+    uint64_t quiet_cycles = 0, asked_cycles = 0;
 };
 
 EXPORT close_model(Board* board) {
@@ -75,6 +76,13 @@ EXPORT exchange(Board* board, double seconds, const uint8_t* sent, uint64_t sent
 
 EXPORT count_cycles(Board* board, uint64_t* cycles) {
     return guarded([&] { *cycles = board->model.cycles(); });
+}
+
+EXPORT count_sdram_use(Board* board, uint64_t* moved_bytes, uint64_t* asked_cycles) {
+    return guarded([&] {
+        *moved_bytes = board->sdram.moved_bytes;
+        *asked_cycles = board->asked_cycles;
+    });
 }
 
 EXPORT read_memory(Board* board, uint64_t address, uint8_t* into, uint64_t size) {

@@ -24,6 +24,7 @@ class Sdram {
 
     // Its bytes, in the order of row, bank and column.
     Storage storage;
+    uint64_t moved_bytes = 0;
 
     // One rising edge. Returns what is on DQ at that edge, which is noise unless a read put it there.
     uint16_t clock(const Pins& pins) {
@@ -137,11 +138,12 @@ class Sdram {
     }
 
     // The byte address of a READ or a WRITE.
-    uint64_t access(const Pins& pins) const {
+    uint64_t access(const Pins& pins) {
         const Bank& bank = banks_[pins.ba];
         if (!bank.open) fail("SDRAM: an access to a bank with no row open");
         if (pins.a & ALL_BANKS) fail("SDRAM: auto precharge is not modelled");
         require("tRCD", bank.activated, T_RCD);
+        moved_bytes += 2;
         return 2 * ((bank.row * BANKS + pins.ba) * COLUMNS + pins.a % COLUMNS);
     }
 

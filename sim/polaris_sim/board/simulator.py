@@ -32,6 +32,11 @@ class SimulatedBoard:
     def cycles(self) -> int:
         return self._board.call("count_cycles", results=1)[0]
 
+    @property
+    def sdram_use(self) -> list[int]:
+        """The bytes that have crossed the SDRAM's pins, and the cycles in which a request waited for it."""
+        return self._board.call("count_sdram_use", results=2)
+
     def restart(self) -> None:
         """Switches the power off and on."""
         self._board = native.Instance(self._library, *self._arguments)

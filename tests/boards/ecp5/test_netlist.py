@@ -17,13 +17,14 @@ CLOCK_HZ = 25_000_000
 
 WRAPPER = """
 module board(
-    input clk, rst, rx, output tx, busy,
+    input clk, rst, rx, output tx, busy, memory_asked,
     output sdram_clk_en, sdram_cs, sdram_ras, sdram_cas, sdram_we,
     output [1:0] sdram_ba, sdram_dqm, output [12:0] sdram_a,
     input [15:0] sdram_dq_i, output [15:0] sdram_dq_o, sdram_dq_oe
 );
   wire [15:0] released;
   assign busy = 1;  // The chip has no pin for it, so the clock never stops.
+  assign memory_asked = 0;
   assign sdram_dq_oe = ~released;
   top chip(
       .CLKOS(clk), .CLKOS2(clk), .LOCK(~rst), .uart_0__rx__io(rx), .uart_0__tx__io(tx),
