@@ -24,7 +24,7 @@ def run_in_turn(device, commands, stamp=False):
         )
         counts[command.ENGINE] += 1
         waits = {f"after_{command.ENGINE.name.lower()}": counts[command.ENGINE]}
-    device.run([(upload(device, data), len(data))])
+    device.run([(upload(device, data), len(data))], bases=[0])
 
 
 def load(device, data, space=Space.SCRATCHPAD, at=0):
