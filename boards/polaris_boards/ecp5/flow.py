@@ -1,5 +1,6 @@
 """From Verilog to a routed ECP5, with Yosys and nextpnr. Every step reads and writes files in one folder."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from polaris_boards.ecp5 import floorplan
 NETLIST, DELAYS, ROUTED = "top.json", "top.sdf", "top.config"
 REGISTER_MARK = "polaris_register"
 """An attribute of the netlist's wires that were registers in the source."""
+_NO_HEADWAY = r"iter=([2-9]\d\d wires|\d\d wires.* tmgfail=\d{4})"
+"""Router2 after 200 rounds, or with 1,000 late wires after ten. Left alone, it would try for 1,500 rounds."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,19 @@ def route(
     """Writes `ROUTED` and `DELAYS`. `target_mhz` is for the clocks that `constraints` say nothing of."""
     arguments = ["--freq", str(target_mhz), "--seed", str(seed), "--timing-allow-fail"]
     arguments += ["--sdf", DELAYS, "--textcfg", ROUTED]
-    if _pin_if_crowded(part, folder, constraints or "", seed):
-        arguments += ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
-    elif tight:
-        arguments += ["--placer-heap-timingweight", "30"]
     if constraints is not None:
         (folder / "top.lpf").write_text(constraints)
         arguments += ["--lpf", "top.lpf"]
+    if _pin_if_crowded(part, folder, constraints or "", seed):
+        arguments += ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
+        # The default router can stall for good where wires are dense. Router2 gets through, but ends only
+        # when it meets the clock. So for a clock beyond its reach, the default one has its turn after all.
+        with contextlib.suppress(tools.HopelessError):
+            negotiating = [*arguments, "--router", "router2", "--tmg-ripup"]
+            return _nextpnr(part, folder, negotiating, "Placing and routing")
+        return _nextpnr(part, folder, arguments, "Placing and routing again, with nextpnr's other router")
+    if tight:
+        arguments += ["--placer-heap-timingweight", "30"]
     return _nextpnr(part, folder, arguments, "Placing and routing")
 
 
@@ -107,7 +116,7 @@ def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bo
 
 def _nextpnr(part: Part, folder: Path, arguments: list[str], title: str) -> tuple[Area, list[Clock]]:
     arguments = [*part.arguments, "--json", NETLIST, "--report", "report.json", *arguments]
-    tools.run("nextpnr_ecp5", arguments, folder, title)
+    tools.run("nextpnr_ecp5", arguments, folder, title, hopeless=_NO_HEADWAY)
     report = json.loads((folder / "report.json").read_text())
     used = {name: entry["used"] for name, entry in report["utilization"].items()}
     area = Area(used["TRELLIS_COMB"], used["TRELLIS_FF"], used["MULT18X18D"], used["DP16KD"])

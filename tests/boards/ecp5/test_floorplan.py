@@ -33,7 +33,9 @@ def test_a_chip_is_crowded_when_nearly_all_the_dsps_of_its_data_sheet_are_used(s
     assert not floorplan.is_crowded(using(dsps * 9 // 10), flow.Part(size).device)
 
 
-def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(tmp_path):
+@pytest.fixture
+def crowded(tmp_path):
+    """A folder with a netlist that needs every DSP of a 25F."""
     m, x, y = Module(), Signal(signed(4)), Signal(4)
     value = x
     for _ in range(28):
@@ -43,12 +45,24 @@ def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(tmp_p
     m.d.sync += [write.addr.eq(write.addr + 1), read.addr.eq(read.addr + 3), y.eq(read.data)]
     m.d.comb += [write.en.eq(1), write.data.eq(value)]
     flow.synthesize(verilog.convert(m, platform=DspMultipliers(), ports=[x, y]), "top", tmp_path)
-    area, _ = flow.route(flow.Part("25k"), tmp_path, target_mhz=25, seed=1)
+    return tmp_path
 
-    cells = json.loads((tmp_path / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
+
+def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowded, capsys):
+    area, _ = flow.route(flow.Part("25k"), crowded, target_mhz=25, seed=1)
+    assert "other router" not in capsys.readouterr().err
+
+    cells = json.loads((crowded / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
     sites = {cell["attributes"]["BEL"] for cell in cells if "BEL" in cell["attributes"]}
     assert (area.dsps, area.brams, len(sites)) == (28, 1, 29)
     (ram,) = (site for site in sites if "EBR" in site)
     x, y, name = re.fullmatch(r"X(\d+)/Y(\d+)/(\w+)", ram).groups()
-    tiles = re.findall(r"^\.tile_group (.*)\n((?:.+\n)+)", (tmp_path / flow.ROUTED).read_text(), re.M)
+    tiles = re.findall(r"^\.tile_group (.*)\n((?:.+\n)+)", (crowded / flow.ROUTED).read_text(), re.M)
     assert any(f"R{y}C{x}:" in names and f"{name}.MODE DP16KD" in settings for names, settings in tiles)
+
+
+@pytest.mark.long
+def test_a_crowded_chip_that_misses_its_clock_is_still_routed(crowded, capsys):
+    _, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=500, seed=1)
+    assert 25 < clock.fmax_mhz < clock.wanted_mhz == 500
+    assert "other router" in capsys.readouterr().err
