@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,8 @@ from polaris_boards.ecp5 import floorplan
 NETLIST, DELAYS, ROUTED = "top.json", "top.sdf", "top.config"
 REGISTER_MARK = "polaris_register"
 """An attribute of the netlist's wires that were registers in the source."""
-_NO_HEADWAY = r"iter=([2-9]\d\d wires|\d\d wires.* tmgfail=\d{4})"
-"""Router2 after 200 rounds, or with 1,000 late wires after ten. Left alone, it would try for 1,500 rounds."""
+_ROUTER2_MARGIN = 1.03
+"""Router2 ends when its own estimate meets the clock, and nextpnr's final figure is about 1% lower."""
 
 
 @dataclass(frozen=True)
@@ -86,22 +87,37 @@ def route(
     tight: bool = False,
 ) -> tuple[Area, list[Clock]]:
     """Writes `ROUTED` and `DELAYS`. `target_mhz` is for the clocks that `constraints` say nothing of."""
-    arguments = ["--freq", str(target_mhz), "--seed", str(seed), "--timing-allow-fail"]
-    arguments += ["--sdf", DELAYS, "--textcfg", ROUTED]
-    if constraints is not None:
-        (folder / "top.lpf").write_text(constraints)
-        arguments += ["--lpf", "top.lpf"]
-    if _pin_if_crowded(part, folder, constraints or "", seed):
-        arguments += ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
-        # The default router can stall for good where wires are dense. Router2 gets through, but ends only
-        # when it meets the clock. So for a clock beyond its reach, the default one has its turn after all.
-        with contextlib.suppress(tools.HopelessError):
-            negotiating = [*arguments, "--router", "router2", "--tmg-ripup"]
-            return _nextpnr(part, folder, negotiating, "Placing and routing")
-        return _nextpnr(part, folder, arguments, "Placing and routing again, with nextpnr's other router")
-    if tight:
-        arguments += ["--placer-heap-timingweight", "30"]
-    return _nextpnr(part, folder, arguments, "Placing and routing")
+
+    def attempt(options: list[str], title: str, margin: float = 1.0) -> tuple[Area, list[Clock]]:
+        options = [*options, "--freq", str(target_mhz * margin), "--seed", str(seed), "--timing-allow-fail"]
+        options += ["--sdf", DELAYS, "--textcfg", ROUTED]
+        if constraints is not None:
+            (folder / "top.lpf").write_text(_with_faster_clocks(constraints, margin))
+            options += ["--lpf", "top.lpf"]
+        return _nextpnr(part, folder, options, title, margin)
+
+    if not _pin_if_crowded(part, folder, constraints or "", seed):
+        return attempt(["--placer-heap-timingweight", "30"] if tight else [], "Placing and routing")
+    static = ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
+    # The default router can stall where wires are dense. Router2 gets through, but its paths are slower.
+    router2 = ["--router", "router2", "--tmg-ripup"]
+    with contextlib.suppress(tools.HopelessError):
+        return attempt([*static, *router2], "Placing and routing", _ROUTER2_MARGIN)
+    return attempt(static, "Placing and routing again, with nextpnr's other router")
+
+
+def makes_no_headway(log: str) -> bool:
+    """Whether to give up on router2, which would try for 1,500 rounds to meet the clock.
+
+    It gets 30 rounds to have one with no late wire, and then 400 to settle.
+    """
+    late_wires = re.findall(r"tmgfail=(\d+) ", log)
+    return len(late_wires) >= (400 if "0" in late_wires[:30] else 30)
+
+
+def _with_faster_clocks(constraints: str, factor: float) -> str:
+    """Only timing analysis reads these frequencies. The PLL's dividers stay as they are."""
+    return re.sub(r'(FREQUENCY \w+ ".*" )([\d.]+)', lambda at: f"{at[1]}{float(at[2]) * factor}", constraints)
 
 
 def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bool:
@@ -114,13 +130,16 @@ def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bo
     return True
 
 
-def _nextpnr(part: Part, folder: Path, arguments: list[str], title: str) -> tuple[Area, list[Clock]]:
+def _nextpnr(
+    part: Part, folder: Path, arguments: list[str], title: str, margin: float = 1.0
+) -> tuple[Area, list[Clock]]:
+    """`margin` is how much faster than needed the clocks were asked to be."""
     arguments = [*part.arguments, "--json", NETLIST, "--report", "report.json", *arguments]
-    tools.run("nextpnr_ecp5", arguments, folder, title, hopeless=_NO_HEADWAY)
+    tools.run("nextpnr_ecp5", arguments, folder, title, hopeless=makes_no_headway)
     report = json.loads((folder / "report.json").read_text())
     used = {name: entry["used"] for name, entry in report["utilization"].items()}
     area = Area(used["TRELLIS_COMB"], used["TRELLIS_FF"], used["MULT18X18D"], used["DP16KD"])
     return area, [
-        Clock(name.removeprefix("$glbnet$"), round(clock["constraint"], 2), round(clock["achieved"], 2))
-        for name, clock in report["fmax"].items()
+        Clock(name.removeprefix("$glbnet$"), round(mhz["constraint"] / margin, 2), round(mhz["achieved"], 2))
+        for name, mhz in report["fmax"].items()
     ]

@@ -36,7 +36,7 @@ def test_a_chip_is_crowded_when_nearly_all_the_dsps_of_its_data_sheet_are_used(s
 @pytest.fixture
 def crowded(tmp_path):
     """A folder with a netlist that needs every DSP of a 25F."""
-    m, x, y = Module(), Signal(signed(4)), Signal(4)
+    m, x, y = Module(), Signal(signed(4), name="x"), Signal(4, name="y")
     value = x
     for _ in range(28):
         m.d.sync += (factor := Signal(signed(4))).eq(value + 1)
@@ -49,8 +49,14 @@ def crowded(tmp_path):
 
 
 def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowded, capsys):
-    area, _ = flow.route(flow.Part("25k"), crowded, target_mhz=25, seed=1)
+    ports = ["clk", "rst", *(f"{name}[{bit}]" for name in "xy" for bit in range(4))]
+    balls = ["G2", "R1", "B2", "C2", "C1", "D2", "D1", "E2", "E1", "H3"]
+    lpf = "".join(f'LOCATE COMP "{port}" SITE "{ball}";\n' for port, ball in zip(ports, balls, strict=True))
+    lpf += 'FREQUENCY PORT "clk" 50000000.0 HZ;\n'
+    area, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=25, seed=1, constraints=lpf)
     assert "other router" not in capsys.readouterr().err
+    assert clock.fmax_mhz > clock.wanted_mhz == 50
+    assert "PASS at 51.50 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
 
     cells = json.loads((crowded / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
     sites = {cell["attributes"]["BEL"] for cell in cells if "BEL" in cell["attributes"]}
@@ -61,7 +67,20 @@ def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowd
     assert any(f"R{y}C{x}:" in names and f"{name}.MODE DP16KD" in settings for names, settings in tiles)
 
 
-@pytest.mark.long
+@pytest.mark.parametrize(
+    ("late_wires", "hopeless"),
+    [
+        ([10] * 29, False),
+        ([10] * 30, True),
+        ([10] * 29 + [0] + [10] * 369, False),
+        ([0] + [10] * 399, True),
+    ],
+)
+def test_router2_gets_more_rounds_once_one_was_in_time(late_wires, hopeless):
+    rounds = (f"iter={n} wires=9 overused=1 tmgfail={late} archfail=NA" for n, late in enumerate(late_wires))
+    assert flow.makes_no_headway("\n".join(rounds)) == hopeless
+
+
 def test_a_crowded_chip_that_misses_its_clock_is_still_routed(crowded, capsys):
     _, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=500, seed=1)
     assert 25 < clock.fmax_mhz < clock.wanted_mhz == 500
