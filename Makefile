@@ -59,14 +59,16 @@ coverage: $(VENV)/.dev
 	$(BIN)/python -m tools.coverage
 
 # Places and routes the core and the boards, into build/.
-routes: route-core $(ROUTED_BOARDS:%=route-%)
+routes: route-core route-ethernet $(ROUTED_BOARDS:%=route-%)
 
 route-core: $(VENV)/.dev
 	$(BIN)/polaris timing --output build/core
 
-route-ulx3s-85f: LINK := ethernet
+route-ethernet: $(VENV)/.dev
+	$(BIN)/polaris build --board ulx3s-85f --link ethernet -o build/ulx3s-85f-ethernet
+
 route-%: $(VENV)/.dev
-	$(BIN)/polaris build --board $* --link $(or $(LINK),serial)
+	$(BIN)/polaris build --board $*
 
 board-times: $(VENV)/.dev
 	$(BIN)/python -m tools.board_times
