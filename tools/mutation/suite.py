@@ -47,7 +47,7 @@ class Redirection:
         options = [
             "-q",
             "--tb=no",
-            "-rN",
+            "-rf",
             "--capture=sys",
             "-p",
             "no:cacheprovider",

@@ -163,7 +163,6 @@ STACKED = replace(PRODUCT, depthwise=True, stacked=True, depth=3, columns=8, tai
         ("m128", STACKED, {"depthwise": False}),
         ("m128", STACKED, {"depth": 4}),
         ("m128", STACKED, {"hop": 3}),
-        ("m128", replace(STACKED, rows=32, result=Result.WORDS), {"rows": 33}),
         ("m128", replace(STACKED, rows=33), {"kernel_rows": 2}),
         ("m128", replace(STACKED, rows=33), {"kernel_columns": 2}),
         ("m128", replace(STACKED, rows=300), {"stacked": False}),
@@ -174,4 +173,13 @@ def test_what_a_core_cannot_pair_or_stack_is_refused(name, sound, change):
     run_in_turn(device, [sound])
     with pytest.raises(DeviceError, match="refused a matrix command"):
         run_in_turn(device, [replace(sound, **change)])
+    device.close()
+
+
+def test_stacked_words_of_more_pixels_than_the_accumulators_hold_are_refused():
+    device = open_device(Config.load("m128"))
+    full = replace(STACKED, rows=device.config.accumulator_rows // STACKED.columns, result=Result.WORDS)
+    run_in_turn(device, [full])
+    with pytest.raises(DeviceError, match="refused a matrix command"):
+        run_in_turn(device, [replace(full, rows=full.rows + 1)])
     device.close()
