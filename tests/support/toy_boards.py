@@ -40,7 +40,8 @@ class EthernetToy(wiring.Component):
 
     def elaborate(self, platform):
         m, line = Module(), self.line
-        total, place = Signal(24), Signal(range(64 // len(line.tx_data)))
+        total = Signal(24)
+        place = Signal(range(64 // len(line.tx_data)))
         m.d.eth_rx += total.eq(_add(total, Cat(line.rx_valid, line.rx_data), self._adders))
         m.d.eth_tx += place.eq(place + 1)
         m.d.comb += [
