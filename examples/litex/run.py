@@ -35,7 +35,7 @@ class _Command(click.Command):
 @model_options
 @click.option("-i", "--input", "paths", type=Path, multiple=True, required=True, help="As for polaris run.")
 @click.option("-o", "--output", type=Path, required=True, help="The .npz file for output_0, output_1, ...")
-@click.option("--config", metavar="NAME", help="m16, m64, m128, m256 or a TOML file.  [default: m64]")
+@click.option("--config", metavar="NAME", help="m16, m64, m128, m256, m256f or a TOML file.  [default: m64]")
 @click.option("--state", type=click.Choice(["carry", "reset"]), help="Of a model, from sample to sample.")
 @click.option("--bus", type=click.Choice(["wishbone", "axi-lite", "axi"]), default="wishbone")
 @click.option("--bus-width", type=click.Choice([32, 64, 128]), default=32, help="In bits.")

@@ -38,7 +38,7 @@
 #endif
 
 #define POLARIS_MAX_AXES 6
-#define POLARIS_CONFIG_WORDS 9
+#define POLARIS_CONFIG_WORDS 10
 
 #ifdef __cplusplus
 extern "C" {

@@ -15,7 +15,7 @@ board_option = click.option(
     "--board", required=True, metavar="NAME", help="Such as ulx3s-85f. Any unknown name lists them all."
 )
 config_option = click.option(
-    "--config", metavar="NAME", help="m16, m64, m128, m256 or a TOML file.  [default: the board's]"
+    "--config", metavar="NAME", help="m16, m64, m128, m256, m256f or a TOML file.  [default: the board's]"
 )
 clock_option = click.option(
     "--clock", type=float, metavar="MHZ", help="The core's clock.  [default: the board's]"

@@ -69,7 +69,11 @@ device_option = click.option(
     help="A device URL, or an index into POLARIS_DEVICES.  [default: the first of those, or sim:m64]",
 )
 config_option = click.option(
-    "--config", default="m64", show_default=True, metavar="NAME", help="m16, m64, m128, m256 or a TOML file."
+    "--config",
+    default="m64",
+    show_default=True,
+    metavar="NAME",
+    help="m16, m64, m128, m256, m256f or a TOML file.",
 )
 
 

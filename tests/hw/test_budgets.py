@@ -13,7 +13,9 @@ def ram_bits(fragment):
     return sum(ram_bits(child) for child, *_ in fragment.subfragments)
 
 
-@pytest.mark.parametrize(("name", "most_kib"), [("m16", 48), ("m64", 128), ("m128", 208), ("m256", 384)])
+@pytest.mark.parametrize(
+    ("name", "most_kib"), [("m16", 48), ("m64", 128), ("m128", 208), ("m256", 384), ("m256f", 260)]
+)
 def test_on_chip_ram(name, most_kib):
     config = CONFIGS[name]
     ram_bytes = ram_bits(Fragment.get(Core(config), None)) / 8

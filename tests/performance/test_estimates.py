@@ -43,7 +43,7 @@ def test_a_random_network(each_ctx, seed):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("config", ["m16", "m64", "m128"])
+@pytest.mark.parametrize("config", ["m16", "m64", "m128", "m256f"])
 def test_with_sdram(models, config):
     with (
         serving(power_up("ulx3s-85f", config, link="ethernet")) as server,

@@ -15,7 +15,7 @@ INTEGERS = [*SIGNED, np.dtype(np.uint8)]
 BYTES = INTEGERS[2:]
 BOOL = np.dtype(bool)
 
-NAMED = ["m16", "m64", "m128", "m256"]
+NAMED = ["m16", "m64", "m128", "m256", "m256f"]
 ODD = sorted(Path(__file__).with_name("configs").glob("*.toml"))
 
 rngs = st.integers(0, 1 << 32).map(np.random.default_rng)

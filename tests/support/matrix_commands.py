@@ -40,23 +40,26 @@ def sums_of(c, side, memory, words):
     return sums
 
 
-def check_pairs_and_stacks(ctx):
-    """The second array at the largest operands, and the line buffers. It moves few bytes, for slow links."""
-    rng, side = np.random.default_rng(0), ctx.config.bus_bytes
+def check_extremes(ctx):
+    """Winograd's array and a depthwise pass, at the largest operands. It moves few bytes, for slow links."""
+    rng, config, side = np.random.default_rng(0), ctx.config, ctx.config.bus_bytes
     memory, words = (rng.choice(np.uint8([0, 255]), shape) for shape in [24 * side, (2 * side, side)])
     product = replace(
         PRODUCT, column_limit=memory.size, column_stride=side, parameter_address=2 * side, parameter_stride=0,
         input_signed=False, weight_signed=False,
     )  # fmt: skip
-    paired = replace(product, paired=True, columns=6, depth=side, channels=2 * side, weight_group_stride=side)
-    stacked = replace(
-        product, depthwise=True, stacked=True, rows=2, columns=4, depth=3, tail=3, channels=side,
-        row_stride=6 * side, row_limit=memory.size,
+    dense = replace(
+        product, paired=config.arrays > 1, columns=6, depth=side, channels=2 * side, weight_group_stride=side
+    )
+    taps = 3 if config.line_words else config.filter_taps
+    depthwise = replace(
+        product, depthwise=True, stacked=config.line_words > 0, rows=2, columns=4, depth=taps, tail=taps,
+        channels=side, row_stride=6 * side, row_limit=memory.size,
     )  # fmt: skip
     with ctx._runtime as device:
         weights = words.tobytes() + bytes(PARAMETER_WORDS * side)
         run_in_turn(device, [load(device, memory), load(device, weights, Space.WEIGHTS)])
-        for command in (paired, replace(paired, input_zero=255), replace(stacked, weight_zero=255)):
+        for command in (dense, replace(dense, input_zero=255), replace(depthwise, weight_zero=255)):
             sums = sums_of(command, side, memory, words).astype("<i4")
             rows, columns, _ = sums.strides
             run_in_turn(device, [replace(command, output_row_stride=rows, output_column_stride=columns)])

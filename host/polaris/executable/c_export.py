@@ -11,7 +11,7 @@ from polaris.compiler.allocator import round_up
 from polaris.compiler.image import Image, Slot
 from polaris.executable.layout import Layout
 from polaris.frontends.interface import TensorInfo
-from polaris.isa.registers import CONFIG_REGISTERS, VERSION
+from polaris.isa.registers import VERSION, config_words
 
 _RUNTIME_FILES = "polaris_runtime.h", "polaris_runtime.c"
 _MODEL_FORMAT = 1
@@ -129,7 +129,7 @@ def _source(
         **{field: f"{size}u" for field, size in sizes.items()},
         **{array: pointer(array) for array in ("constants", "state", "jobs")},
         "version": f"{VERSION.pack():#010x}u",
-        "config": _braced(getattr(image.config, register.name.lower()) for register in CONFIG_REGISTERS),
+        "config": _braced(config_words(image.config).values()),
         "checksums": _braced([of_sizes, _mix(of_sizes, [*constants, *state, *jobs, *places])]),
     }
     return _SOURCE.format(

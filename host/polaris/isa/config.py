@@ -44,6 +44,8 @@ class Config:
     """2 adds an array beside the first, for the next `bus_bytes` output channels, on half the multipliers."""
     line_words: int = 0
     """The longest row that the line buffers for depthwise layers hold, or 0 for none."""
+    frugal: bool = False
+    """Whether to spend logic in order to save multipliers. The array then needs only one for two MACs."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(rf"[\w.-]{{1,{NAME_BYTES}}}", self.name, re.A):
@@ -56,9 +58,12 @@ class Config:
         self._require("vector_lanes", [n for n in (1, 2, 4, 8) if n <= self.bus_bytes // 2])
         self._require("float_lanes", sorted({0, max(self.vector_lanes // 2, 1)}))
         is_wide = self.bus_bytes >= 8
-        self._require("arrays", (1, 2) if is_wide else (1,))
+        if type(self.frugal) is not bool or (self.frugal and not is_wide):
+            raise InvalidError(f"frugal must be false, or true if bus_bytes is 8 or 16, not {self.frugal!r}")
+        can_grow = is_wide and not self.frugal
+        self._require("arrays", (1, 2) if can_grow else (1,))
         keeps_up = self.requantizer_lanes == self.bus_bytes
-        self._require("line_words", (0, 64, 128, 256, 512) if is_wide and keeps_up else (0,))
+        self._require("line_words", (0, 64, 128, 256, 512) if can_grow and keeps_up else (0,))
 
     def _require(self, field: str, choices: Sequence[int]) -> None:
         value = getattr(self, field)
@@ -81,6 +86,11 @@ class Config:
         return max(self.bus_bytes, STACKED_ROWS**2) if self.line_words else self.bus_bytes
 
     @property
+    def filter_taps(self) -> int:
+        """The most taps of a depthwise pass: one for each multiplier of a column."""
+        return self.bus_bytes // 2 if self.frugal else self.bus_bytes
+
+    @property
     def segment_cells(self) -> int:
         """The widest row of a kernel that is stacked."""
         return self.array_rows // STACKED_ROWS
@@ -88,6 +98,8 @@ class Config:
     @property
     def parameter_lead(self) -> int:
         """Cycles that a group's last pass leaves for weights, before it reads the channel parameters."""
+        if self.frugal:  # Its array is slower, so the next group's parameters must come later.
+            return self.bus_bytes + 1
         return max(self.array_rows, self.array_columns)
 
     @property
@@ -167,5 +179,16 @@ CONFIGS = {
         vector_lanes=8,
         float_lanes=4,
         line_words=64,
+    ),
+    "m256f": Config(
+        name="m256f",
+        bus_bytes=16,
+        scratchpad_bytes=128 << 10,
+        weight_bytes=64 << 10,
+        accumulator_rows=256,
+        requantizer_lanes=8,
+        vector_lanes=4,
+        float_lanes=2,
+        frugal=True,
     ),
 }

@@ -72,6 +72,7 @@ class Register(IntEnum):
     FLOAT_LANES = 0x128, "r", "The configuration's `float_lanes`."
     ARRAYS = 0x12C, "r", "The configuration's `arrays`."
     LINE_WORDS = 0x130, "r", "The configuration's `line_words`."
+    FRUGAL = 0x134, "r", "The configuration's `frugal`, as 0 or 1."
 
     TRACE = 0x2000, "r", "Eight words an entry: its share of each counter's rise, then a zero.", 2048
 
@@ -85,6 +86,11 @@ CONFIG_REGISTERS = tuple(register for register in Register if Register.NAME < re
 """Each holds the field of `Config` that has its name."""
 
 STAMP_WORDS = len(COUNTERS) + 1
+
+
+def config_words(config: Config) -> dict[Register, int]:
+    """What each of `CONFIG_REGISTERS` holds."""
+    return {register: int(getattr(config, register.name.lower())) for register in CONFIG_REGISTERS}
 
 
 def trace_entries(config: Config) -> int:
@@ -103,7 +109,7 @@ class Version(Record):
     command_format: int = bits(16, "The version of the command format.")
 
 
-VERSION = Version(register_map=3, command_format=3)
+VERSION = Version(register_map=4, command_format=3)
 
 
 class Fault(IntEnum):

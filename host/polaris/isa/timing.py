@@ -30,6 +30,8 @@ QUEUE_WORDS = {Engine.LOAD: 128, Engine.MATRIX: 256, Engine.VECTOR: 128, Engine.
 
 def array_cycles(config: Config) -> int:
     """From a word's entering the array to its sums' leaving."""
+    if config.frugal:
+        return 2 * config.bus_bytes + 6
     return 3 * config.bus_bytes + 6 if config.arrays > 1 else config.array_rows + config.bus_bytes + 2
 
 
@@ -39,8 +41,10 @@ def passing_cycles(config: Config, passes: int, sweep: int, *, paired: bool = Fa
     A pass takes at least as long as its weights do, and the last pass also reads the channel parameters.
     """
     loading, closing = config.bus_bytes, config.parameter_lead + PARAMETER_WORDS
+    if paired or config.frugal:  # Winograd's form needs a pixel of zeros.
+        sweep += 1
     if paired:
-        sweep, loading, closing = sweep + 1, config.array_columns, closing + PARAMETER_WORDS
+        loading, closing = config.array_columns, closing + PARAMETER_WORDS
     if pitch:
         loading, closing = config.array_rows, closing + 2 * (pitch - config.segment_cells)
     return (passes - 1) * max(sweep, loading) + max(sweep, closing)

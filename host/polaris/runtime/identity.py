@@ -38,7 +38,7 @@ def read_config(transport: Transport) -> Config:
     name = packed.to_bytes(NAME_BYTES, "little").rstrip(b"\0").decode("latin-1")
     sizes = {register.name.lower(): size for register, size in zip(CONFIG_REGISTERS, values, strict=True)}
     try:
-        return Config(name=name, **sizes)
+        return Config(name=name, frugal=bool(sizes.pop("frugal")), **sizes)
     except InvalidError as error:
         raise DeviceError(
             f"this driver does not know the core's configuration ({error}): {_REMEDY}"

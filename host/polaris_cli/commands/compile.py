@@ -23,7 +23,9 @@ from polaris_cli.models.options import ChosenModel, model_options
     help="Save the compiled model here.",
 )
 @click.option(
-    "--config", metavar="NAME", help="m16, m64, m128, m256 or a TOML file.  [default: the board's, or m64]"
+    "--config",
+    metavar="NAME",
+    help="m16, m64, m128, m256, m256f or a TOML file.  [default: the board's, or m64]",
 )
 @click.option("--board", "board_name", metavar="NAME", help="Plan for this board's core and memory.")
 @click.option(

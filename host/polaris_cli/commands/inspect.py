@@ -25,7 +25,7 @@ _QUANTIZING = {
     "configs",
     multiple=True,
     metavar="NAME",
-    help="m16, m64, m128, m256 or a TOML file. Repeat it to compare.  "
+    help="m16, m64, m128, m256, m256f or a TOML file. Repeat it to compare.  "
     "[default: m64, or a .polaris file's own]",
 )
 @json_option

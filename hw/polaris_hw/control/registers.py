@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from polaris.isa import Config, CoreStatus, Engine, Fault, Register
 from polaris.isa.commands import COMMAND_ALIGN_BYTES
-from polaris.isa.registers import ADDRESS_BITS, CONFIG_REGISTERS, COUNTERS, IDENTITY, RETIRED, VERSION
+from polaris.isa.registers import ADDRESS_BITS, COUNTERS, IDENTITY, RETIRED, VERSION, config_words
 from polaris_hw.axi import AxiLite
 from polaris_hw.bus.ports import PAGE_BITS, WINDOW_LAYOUT
 from polaris_hw.control.bases import Bases
@@ -116,7 +116,7 @@ class Registers(wiring.Component):
             Register.STATUS: status,
             Register.FAULT_ADDRESS: supervisor.outcome.address,
             Register.NAME: int.from_bytes(self._config.name.encode(), "little"),
-            **{register: getattr(self._config, register.name.lower()) for register in CONFIG_REGISTERS},
+            **config_words(self._config),
             **dict(zip(RETIRED, self.retired, strict=True)),
             **dict(zip(COUNTERS, counters.totals, strict=True)),
             **self._write(m, port.write, supervisor),

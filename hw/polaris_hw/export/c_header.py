@@ -8,11 +8,11 @@ from polaris.isa import Command, Config, Header, Record, Register, catalog, vect
 from polaris.isa.commands import COMMAND_ALIGN_BYTES, PARAMETER_WORDS
 from polaris.isa.registers import (
     ADDRESS_BITS,
-    CONFIG_REGISTERS,
     IDENTITY,
     PAGE_BYTES,
     STAMP_WORDS,
     VERSION,
+    config_words,
     trace_entries,
 )
 
@@ -52,8 +52,8 @@ def c_header(config: Config) -> str:
 def _lines(config: Config) -> Iterator[str]:
     yield "/* This configuration. */"
     yield _define("CONFIG_NAME", f'"{config.name}"')
-    for register in CONFIG_REGISTERS:
-        yield _define(f"CONFIG_{register.name}", getattr(config, register.name.lower()))
+    for register, word in config_words(config).items():
+        yield _define(f"CONFIG_{register.name}", word)
     yield _define("CONFIG_TRACE_ENTRIES", trace_entries(config))
 
     yield "\n/* Constants of every configuration. */"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Const, Module, Signal, Value
 
 
 class Pipeline:
@@ -16,7 +16,8 @@ class Pipeline:
         p.stage(total=p.product + p.c)
         m.d.comb += [o.valid.eq(p.valid), o.p.eq(p.total)]
 
-    A value may be a list, with one entry a lane. Only values whose names end in `valid` are reset.
+    A value may be a list, with one entry a lane. Only values whose names end in `valid` are reset. A
+    constant needs no register.
     """
 
     def __init__(self, m: Module, **inputs: Any) -> None:
@@ -52,6 +53,8 @@ class Pipeline:
     def _register(self, label: str, name: str, value: Any) -> Any:
         if isinstance(value, list):
             return [self._register(f"{label}_{lane}", name, item) for lane, item in enumerate(value)]
+        if isinstance(value, Const):
+            return value
         shape = value.shape() if hasattr(value, "shape") else Value.cast(value).shape()
         register = Signal(shape, name=label, reset_less=not name.endswith("valid"))
         self._registers.d.sync += register.eq(value)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -17,6 +17,8 @@ from polaris_hw.matrix.winograd import WinogradArray
 
 def multiplier_count(config: Config) -> int:
     side = config.bus_bytes
+    if config.frugal:
+        return side * side // 2
     return config.array_rows * side + (config.arrays - 1) * side // 2 * (side + 1)
 
 
@@ -33,7 +35,7 @@ class SystolicArray(wiring.Component):
     buffers, a column's upper two segments take `earlier` instead. Rows past N count only if `stacked`.
 
     With two `arrays`, inputs go on into a `WinogradArray`, whose block is the next N words of `weights`, and
-    whose sums are the upper N. Nothing ever stalls.
+    whose sums are the upper N. A `frugal` core has only such an array. Nothing ever stalls.
     """
 
     inputs: Any
@@ -48,9 +50,10 @@ class SystolicArray(wiring.Component):
     def __init__(self, config: Config) -> None:
         self._config, side = config, config.bus_bytes
         self._own_cycles = self.latency_cycles = config.array_rows + side + Multiplier.LATENCY
-        self._second = WinogradArray(side) if config.arrays > 1 else None
-        if self._second:
-            self.latency_cycles = side + self._second.latency_cycles
+        self._winograd = None
+        if config.frugal or config.arrays > 1:
+            self._winograd = WinogradArray(side, frugal=config.frugal)
+            self.latency_cycles = (0 if config.frugal else side) + self._winograd.latency_cycles
         assert self.latency_cycles == array_cycles(config)
         word = data.ArrayLayout(OPERAND, side)
         super().__init__(
@@ -71,6 +74,13 @@ class SystolicArray(wiring.Component):
             return [delays(m, f"{name}{lane}", word[lane], lane)[-1] for lane in range(side)]
 
         inputs, weights = skewed("input", self.inputs), skewed("weight", self.weights)
+        if (only := self._winograd) and config.frugal:
+            m.submodules.winograd = only
+            for name in ("first", "transposed", "depthwise"):
+                m.d.comb += getattr(only, name).eq(getattr(self, name))
+            m.d.comb += [only.inputs.eq(Cat(inputs)), only.weights.eq(Cat(weights)), self.sums.eq(only.sums)]
+            return m
+
         segments = [skewed("earlier", word) for word in self.earlier] if config.line_words else []
         segments.append(inputs)
         first, transposed, depthwise, stacked = (
@@ -101,7 +111,7 @@ class SystolicArray(wiring.Component):
             cycles = side - 1 - column + self.latency_cycles - self._own_cycles
             m.d.comb += self.sums[column].eq(delays(m, f"sum{column}", total, cycles)[-1])
 
-        if second := self._second:
+        if second := self._winograd:
             m.submodules.second = second
             m.d.comb += [second.first.eq(first[side]), second.transposed.eq(transposed[side])]
             for lane in range(side):

@@ -105,7 +105,7 @@ class Drain(wiring.Component):
         p.join(words=Cat(p.values[: self._word_lanes]))
         p.join(address=(p.address + p.skip_bytes)[: len(p.address)])
 
-        requantizers = [Requantizer() for _ in range(self._lanes)]
+        requantizers = [Requantizer(frugal=self._config.frugal) for _ in range(self._lanes)]
         for lane, unit in enumerate(requantizers):
             m.submodules[f"requantizer{lane}"] = unit
             m.d.comb += [
@@ -113,7 +113,7 @@ class Drain(wiring.Component):
                 unit.multiplier.eq(p.multipliers[lane]),
                 unit.exponent.eq(p.exponents[lane]),
             ]
-        p.wait(Requantizer.LATENCY)
+        p.wait(requantizers[0].latency_cycles)
 
         activations = [Activation(self._config, lane) for lane in range(self._lanes)]
         for lane, unit in enumerate(activations):

@@ -136,6 +136,8 @@ class PassGenerator(wiring.Component):
                 # The pass after a command's last may not begin with padding, so it cannot lend any.
                 alone = command.depthwise & now.closes_group & last_group
                 tail = Mux(alone, depth, command.tail)
+                if self._config.frugal:
+                    tail += WinogradArray.GAP_CYCLES  # 32 wraps to 0, from which the count down is as long.
                 m.d.sync += moving["last_tail"].eq(Mux(now.paired, 1 + WinogradArray.GAP_CYCLES, tail))
                 m.d.comb += self.groups.valid.eq(now.closes_group)
                 with m.If(self.groups.ready | ~now.closes_group):

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from polaris_hw.lib.multiplier import Multiplier, multiply
 from polaris_hw.lib.pipeline import Pipeline
-
-_LIMB_BITS = 17
+from polaris_hw.lib.wide_product import multiply_wide, wide_cycles
 
 
 class Requantizer(wiring.Component):
@@ -18,17 +16,17 @@ class Requantizer(wiring.Component):
     It rounds twice, as TFLite's `MultiplyByQuantizedMultiplier` does: ties go up in the high half of the
     product, then away from zero in the right shift. Ten bits hold any byte less any zero point.
 
-    One value a cycle, after `LATENCY` cycles, with four multipliers.
+    One value a cycle, after `latency_cycles`, with four multipliers, or two if `frugal`.
     """
-
-    LATENCY = 6 + Multiplier.LATENCY
 
     value: Signal
     multiplier: Signal
     exponent: Signal
     scaled: Signal
 
-    def __init__(self) -> None:
+    def __init__(self, *, frugal: bool = False) -> None:
+        self._dsps = 2 if frugal else 4
+        self.latency_cycles = 4 + wide_cycles(self._dsps)
         super().__init__(
             {
                 "value": In(signed(32)),
@@ -48,32 +46,18 @@ class Requantizer(wiring.Component):
             right=Mux(shrinks, -self.exponent, 0)[:5],
         )
 
-        low, low_high, high_low, high = (
-            multiply(m, a, b) for a in _limbs(p.value) for b in _limbs(p.multiplier)
-        )
-        p.wait(Multiplier.LATENCY)
-        # The lowest limb of the product cannot carry, so everything here is in units of 2**17.
-        p.stage(
-            outer=Cat(low[_LIMB_BITS : 2 * _LIMB_BITS], high).as_signed() + (1 << 30 - _LIMB_BITS),
-            middle=low_high + high_low,
-        )
-        p.stage(
-            product=(p.outer + p.middle)[31 - _LIMB_BITS :][:33].as_signed(),
-            under_half=Cat(p.right > bit + 1 for bit in range(30)),
-            rounds=p.right.any(),
-        )
+        product = multiply_wide(m, p.value, p.multiplier, rounds=Const(1), dsps=self._dsps)
+        p.wait(wide_cycles(self._dsps) - 1)
+        p.stage(under_half=Cat(p.right > bit + 1 for bit in range(30)), rounds=p.right.any())
+        p.join(product=product[31:].as_signed())
         p.stage(rounded=_add(p.product, p.under_half, carry=p.rounds & (p.product >= 0)))
 
         p.stage(coarse=_saturate(p.rounded >> Cat(0, 0, 0, p.right[3:]), 17))
         p.stage(scaled=_saturate(p.coarse >> p.right[:3], 10))
 
-        assert p.latency == self.LATENCY
+        assert p.latency == self.latency_cycles
         m.d.comb += self.scaled.eq(p.scaled)
         return m
-
-
-def _limbs(word: Any) -> tuple[Any, Any]:
-    return word[:_LIMB_BITS], word[_LIMB_BITS:].as_signed()
 
 
 def _add(a: Any, b: Any, carry: Any) -> Any:

@@ -114,6 +114,9 @@ class WeightBuffer(wiring.Component):
 
     def _has_weights(self, index: Signal, now: Any) -> Value:
         """Whether that row of cells gets a word. Each row of a stacked kernel starts a segment of its own."""
+        if self._config.frugal:  # A tap takes the first of a cell's two weights.
+            is_tap = ~index[0] & (index[1:] < now.depth)
+            return Mux(now.depthwise, is_tap, index < Mux(now.transposed, self._config.bus_bytes, now.depth))
         cells = self._config.segment_cells
         places = itertools.product(range(STACKED_ROWS), range(cells))
         in_stack = Cat((index == row * cells + tap) & (now.depth > tap) for row, tap in places).any()

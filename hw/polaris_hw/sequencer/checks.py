@@ -40,7 +40,8 @@ def _matrix_violations(m: Module, config: Config, command: Any) -> list[Value]:
     return [
         Mux(streams, 0, command.rows > pixels),
         Mux(streams, 0, command.columns > p.most_columns),
-        command.depthwise & (command.depth > config.bus_bytes),
+        command.depthwise & (command.depth > config.filter_taps),
+        *([command.depthwise & command.transposed] if config.frugal else []),
         command.paired & (command.depthwise if config.arrays > 1 else 1),
         Mux(command.stacked, cannot_stack if config.line_words else 1, command.row_hop > 1),
     ]

@@ -34,8 +34,8 @@ class Former(wiring.Component):
     entry: Signal
     x: Signal
 
-    def __init__(self, *, floats: bool) -> None:
-        self._floats = floats
+    def __init__(self, *, floats: bool, frugal: bool = False) -> None:
+        self._floats, self._frugal = floats, frugal
         operands = {"a": In(32), "b": In(32), "form": In(Form), "shift": In(5)}
         super().__init__(operands | {"index": Out(range(TABLE_WORDS)), "entry": In(32), "x": Out(32)})
 
@@ -53,7 +53,7 @@ class Former(wiring.Component):
             floors=is_form[Form.FLOOR],
             shift=Mux(is_form[Form.FLOOR], 0, self.shift),
         )
-        m.submodules.multiplier = multiplier = WideMultiplier()
+        m.submodules.multiplier = multiplier = WideMultiplier(frugal=self._frugal)
         m.d.comb += [
             multiplier.a.eq(self.a),
             multiplier.b.eq(self.b),

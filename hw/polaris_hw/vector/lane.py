@@ -60,14 +60,14 @@ class Lane(wiring.Component):
     result: Signal
 
     def __init__(self, config: Config, *, floats: bool) -> None:
-        self._floats = floats
+        self._floats, self._frugal = floats, config.frugal
         self._columns = config.bus_bytes // WORD_BYTES
         inputs = {"fill": In(fill_signature(config)), "controls": In(CONTROLS), "element": In(32)}
         super().__init__(inputs | {"writes": In(1), "result": Out(32)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.former = former = Former(floats=self._floats)
+        m.submodules.former = former = Former(floats=self._floats, frugal=self._frugal)
         m.submodules.merger = merger = Merger(floats=self._floats)
         controls = self.controls
         a, b, c = (self._register(m, name) for name in "abc")

@@ -1,4 +1,4 @@
-"""Here `each_ctx` also takes `m128` and the odd configurations, in the long tests."""
+"""Here `each_ctx` also takes `m128`, `m256f` and the odd configurations, in the long tests."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from tests.support.cases import NAMED, ODD
 @pytest.fixture(
     scope="session",
     params=[
-        *(pytest.param(name, marks=[pytest.mark.long] * (name == "m128")) for name in NAMED),
+        *(pytest.param(name, marks=[pytest.mark.long] * (name in ("m128", "m256f"))) for name in NAMED),
         *(pytest.param(path, id=path.stem, marks=pytest.mark.long) for path in ODD),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 from tests.support import random_programs as programs
 
 BATCH = 50
-QUICK = {"m16": 100, "m64": 50, "m128": 20, "m256": 10, "small-float": 50}
+QUICK = {"m16": 100, "m64": 50, "m128": 20, "m256": 10, "m256f": 10, "small-float": 50}
 SOAK = 10_000
 
 

@@ -104,7 +104,7 @@ async def check_the_map(dut, host):
 
     kept = {Register.SCRATCH: -1, Register.JOB_ADDRESS: -1, Register.INTERRUPT_ENABLE: 1}
     kept |= {Register.WINDOW_FIRST: -4096, Register.WINDOW_LAST: -4096}
-    unused = [0x00C, 0x038, 0x0B8, 0x134, 0x208, 0x1008, 0x1FFC, 0x3008]
+    unused = [0x00C, 0x038, 0x0B8, 0x138, 0x208, 0x1008, 0x1FFC, 0x3008]
     for word in (0xFFFFFFFF, 0, random.getrandbits(32) | 1):
         values = {register: word ^ register << 12 for register in kept}
         await host.write(values | dict.fromkeys([*unused, Register.IDENTITY], 0xFFFFFFFF))

@@ -8,7 +8,7 @@ from polaris.isa import CONFIGS
 from polaris_hw import verilog
 from polaris_sim import bench, golden, native
 from polaris_sim.bench.core import CocotbTransport, drive
-from tests.support.matrix_commands import check_pairs_and_stacks
+from tests.support.matrix_commands import check_extremes
 
 
 def work(ctx):
@@ -38,7 +38,11 @@ async def runs_jobs(dut, config, jobs):
 
 
 @pytest.mark.parametrize(
-    ("name", "jobs"), [("m16", work), pytest.param("m128", check_pairs_and_stacks, marks=pytest.mark.long)]
+    ("name", "jobs"),
+    [
+        ("m16", work),
+        *(pytest.param(name, check_extremes, marks=pytest.mark.long) for name in ("m128", "m256f")),
+    ],
 )
 def test_the_driver_runs_the_core(simulator, name, jobs):
     config = CONFIGS[name]

@@ -24,7 +24,7 @@ def open_device(config):
     return Device(SimTransport(config, Options(memory=1 << 24, latency=4)))
 
 
-@pytest.fixture(params=["m128", "m256"])
+@pytest.fixture(params=["m128", "m256", "m256f"])
 def device(request):
     device = open_device(CONFIGS[request.param])
     yield device
@@ -43,7 +43,15 @@ def draw_bytes(rng, count):
 def draw_command(rng, config):
     side, kind = (
         config.bus_bytes,
-        pick(rng, ["plain", "filter", "stacked", "stacked", *["paired"] * 3 * (config.arrays - 1)]),
+        pick(
+            rng,
+            [
+                "plain",
+                "filter",
+                *["stacked"] * 2 * bool(config.line_words),
+                *["paired"] * 3 * (config.arrays - 1),
+            ],
+        ),
     )
     fields = {
         **{name: int(rng.integers(1, 5)) for name in ("rows", "columns")},
@@ -71,9 +79,10 @@ def draw_command(rng, config):
     if kind in ("plain", "paired"):
         walk = {"transposed": bool(rng.integers(2)), "weight_stride": pick(rng, [1, 2])}
         return Matrix(**fields, **walk, depth=int(rng.integers(1, 2 * side + 2)), paired=kind == "paired")
-    depth, hop = int(rng.integers(config.segment_cells)) + 1, pick(rng, [1, 2])
+    most_taps = config.filter_taps if kind == "filter" else config.segment_cells
+    depth, hop = int(rng.integers(most_taps)) + 1, pick(rng, [1, 2])
     if kind == "filter":
-        return Matrix(**fields, depthwise=True, depth=depth, hop=hop, tail=depth)
+        return Matrix(**fields, depthwise=True, depth=depth, hop=hop, tail=pick(rng, [depth, depth, 31]))
     if fields["kernel_rows"] == fields["kernel_columns"] == 1 and fields["result"] == Result.BYTES:
         fields |= pick(
             rng, [{}, {"rows": 5, "columns": (config.line_words - depth) // hop + 1, "channels": 9}]
@@ -126,26 +135,29 @@ def test_random_commands(device, seed):
     np.testing.assert_array_equal(fetch(device, 0, len(memory)), memory)
 
 
-def test_the_second_array_is_exact_at_the_ends_of_every_type_and_zero_point():
-    device, side = open_device(CONFIGS["m128"]), 8
+@pytest.mark.parametrize("name", ["m128", "m256f"])
+def test_winograds_form_is_exact_at_the_ends_of_every_type_and_zero_point(name):
+    device, side = open_device(config := CONFIGS[name]), config.bus_bytes
     ends = np.array([0, 127, 128, 255], np.uint8)
     pairs = np.tile([*itertools.product(ends, repeat=2)], side // 2)  # Each fills a word.
-    words = np.vstack([pairs[:side].T, pairs[side:].T, np.zeros((PARAMETER_WORDS, side), np.uint8)])
+    blocks = pairs.reshape(-1, side, side).swapaxes(1, 2)
+    words = np.vstack([*blocks, np.zeros((PARAMETER_WORDS, side), np.uint8)])
     run_in_turn(device, [load(device, pairs), load(device, np.ascontiguousarray(words), Space.WEIGHTS)])
     command = replace(
-        PRODUCT, column_limit=pairs.size, column_stride=side, depth=side, channels=2 * side, paired=True,
-        parameter_address=2 * side, output_column_stride=8 * side,
+        PRODUCT, column_limit=pairs.size, column_stride=side, depth=side, channels=2 * side,
+        paired=config.arrays > 1, parameter_address=len(pairs), output_column_stride=8 * side,
     )  # fmt: skip
-    for half, x_zero, w_zero, x_signed, w_signed in itertools.product([0, 1], ends, ends, [0, 1], [0, 1]):
+    cases = itertools.product(range(len(blocks)), ends, ends, [0, 1], [0, 1])
+    for block, x_zero, w_zero, x_signed, w_signed in cases:
         encodings = {
             "input_zero": x_zero,
             "weight_zero": w_zero,
             "input_signed": x_signed,
             "weight_signed": w_signed,
         }
-        run_in_turn(device, [replace(command, weight_address=half * side, **encodings)])
+        run_in_turn(device, [replace(command, weight_address=block * side, **encodings)])
         found = fetch(device, command.output_address, 16 * 8 * side).view(np.int32).reshape(16, 2, side)
-        sums = less_zero(pairs, x_zero, x_signed) @ less_zero(pairs, w_zero, w_signed)[half * side :][:side].T
+        sums = less_zero(pairs, x_zero, x_signed) @ less_zero(blocks[block], w_zero, w_signed)
         np.testing.assert_array_equal(found, np.stack([sums, sums], 1), str(encodings))
     device.close()
 
@@ -166,9 +178,11 @@ STACKED = replace(PRODUCT, depthwise=True, stacked=True, depth=3, columns=8, tai
         ("m128", replace(STACKED, rows=33), {"kernel_rows": 2}),
         ("m128", replace(STACKED, rows=33), {"kernel_columns": 2}),
         ("m128", replace(STACKED, rows=300), {"stacked": False}),
+        ("m256f", replace(STACKED, stacked=False, depth=8), {"depth": 9}),
+        ("m256f", replace(STACKED, stacked=False), {"transposed": True}),
     ],
 )
-def test_what_a_core_cannot_pair_or_stack_is_refused(name, sound, change):
+def test_what_an_array_cannot_do_is_refused(name, sound, change):
     device = open_device(Config.load(name))
     run_in_turn(device, [sound])
     with pytest.raises(DeviceError, match="refused a matrix command"):

@@ -166,6 +166,8 @@ def test_the_packaging_script_is_tcl_that_names_the_right_things(folder):
         {"float_lanes": True},
         {"arrays": 2},
         {"line_words": 64},
+        {"frugal": True},
+        {"frugal": 0},
         {"name": 'a"; $finish; //'},
         {"lanes": 2},
     ],

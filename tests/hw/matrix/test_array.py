@@ -13,6 +13,7 @@ VARIANTS = {
     "plain": CONFIGS["m16"],
     "with a ninth row": dataclasses.replace(CONFIGS["m128"], arrays=1),
     "with a second array": CONFIGS["m128"],
+    "frugal": dataclasses.replace(CONFIGS["m256f"], bus_bytes=8),
 }
 
 
@@ -26,6 +27,11 @@ def operands(*shape):
 def expected_sums(config, mode, weights, streams):
     """For each pixel, the sums that are defined. `streams` has the two earlier rows, then the inputs."""
     side, inputs = config.bus_bytes, streams[-1]
+    if config.frugal:
+        taps = np.vstack([inputs[: -WinogradArray.GAP_CYCLES], np.zeros((side, side), int)])
+        filtered = [(taps[at : at + side // 2] * weights[::2]).sum(0) for at in range(len(inputs))]
+        sums = np.array(filtered if mode == "depthwise" else inputs @ weights).tolist()
+        return sums[: -WinogradArray.GAP_CYCLES] + [[]] * WinogradArray.GAP_CYCLES
     if mode == "single":
         return (inputs @ weights[:side]).tolist()
     if mode == "paired":
@@ -50,6 +56,8 @@ async def multiplies_block_after_block(dut, config, latency):
         mode = random.choice(modes)
         words = {"paired": 2 * side, "stacked": config.array_rows}.get(mode, side)
         weights, streams = operands(words, side), operands(3, random.randint(words, words + side), side)
+        if config.frugal and mode == "depthwise":
+            weights[1::2] = 0
         transposed = mode != "stacked" and random.randrange(2)
         sent = weights.reshape(-1, side, side).swapaxes(1, 2).reshape(-1, side) if transposed else weights
         expected += expected_sums(config, mode, weights, streams)

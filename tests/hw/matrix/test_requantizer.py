@@ -2,6 +2,7 @@ import itertools
 import random
 
 import numpy as np
+import pytest
 
 from polaris_hw.matrix.requantizer import Requantizer
 from polaris_sim import bench
@@ -20,13 +21,15 @@ def cases():
         yield random.randrange(-(1 << bits), 1 << bits), random.randrange(1 << 30, 1 << 31), exponent
 
 
-async def rescales_every_cycle(dut):
+async def rescales_every_cycle(dut, latency):
     inputs, results = list(cases()), []
-    for dut.value.value, dut.multiplier.value, dut.exponent.value in inputs + inputs[: Requantizer.LATENCY]:
+    for dut.value.value, dut.multiplier.value, dut.exponent.value in inputs + inputs[:latency]:
         await bench.tick()
         results.append(dut.scaled.value)
-    assert results[Requantizer.LATENCY :] == np.clip(scale_by(*np.transpose(inputs)), -512, 511).tolist()
+    assert results[latency:] == np.clip(scale_by(*np.transpose(inputs)), -512, 511).tolist()
 
 
-def test_rescales_every_cycle(simulator):
-    bench.run(Requantizer(), rescales_every_cycle, simulator)
+@pytest.mark.parametrize("frugal", [False, True])
+def test_rescales_every_cycle(simulator, frugal):
+    unit = Requantizer(frugal=frugal)
+    bench.run(unit, rescales_every_cycle, simulator, latency=unit.latency_cycles)

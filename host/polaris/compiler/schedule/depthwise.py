@@ -44,7 +44,7 @@ class Filter(NamedTuple):
     def along(across: WindowAxis, config: Config) -> "Filter | None":
         """None if a pass for each tap is as quick, or the only way."""
         hop, rest = divmod(across.stride, across.dilation)
-        if rest or not hop < across.kernel <= min(config.bus_bytes, Matrix.highest("hop")):
+        if rest or not hop < across.kernel <= config.filter_taps:
             return None
         # Taps in the padding at a row's end can share their cycles with those at the next row's start.
         shared = min(across.before, across.after) // across.dilation
@@ -199,7 +199,7 @@ def _strips(window: Window, turned: bool, config: Config) -> Iterator[Strips]:
             pitch = (columns - 1) * fir.hop + (fir.tail if columns == across.outputs else across.kernel)
             strips = Strips(window, turned, columns, pitch, stacked, spills=False)
             most_rows = min(down.outputs, config.accumulator_rows // columns)
-            if across.kernel <= pitch and strips.taps <= config.bus_bytes and stacked <= most_rows:
+            if across.kernel <= pitch and strips.taps <= config.filter_taps and stacked <= most_rows:
                 yield strips
 
 

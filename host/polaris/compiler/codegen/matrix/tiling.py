@@ -289,8 +289,9 @@ def _kernel_pieces(problem: Problem) -> Iterator[tuple[int, int, int]]:
     """Ever smaller parts of the kernel: fewer rows, then fewer columns, then less depth."""
     side, most_taps = problem.config.bus_bytes, Matrix.highest("kernel_rows")
     across = problem.window.across
-    filters = problem.depthwise and Filter.along(across._replace(kernel=side), problem.config)
-    columns = _even_parts(across.kernel, side if filters else most_taps)
+    filter_taps = problem.config.filter_taps
+    filters = problem.depthwise and Filter.along(across._replace(kernel=filter_taps), problem.config)
+    columns = _even_parts(across.kernel, filter_taps if filters else most_taps)
     words = _ceil(problem.depth, side)
     for rows in _even_parts(problem.window.down.kernel, most_taps):
         yield rows, columns[0], problem.depth
