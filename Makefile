@@ -54,6 +54,7 @@ proofs: $(VENV)/.dev
 
 mutate: $(VENV)/.dev
 	$(BIN)/python -m tools.mutation
+	$(BIN)/python -m tools.mutation --config small-frugal
 
 coverage: $(VENV)/.dev
 	$(BIN)/python -m tools.coverage

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from polaris_hw import verilog
 from polaris_sim import device, native
-from tools.mutation.suite import CONFIG, Redirection
+from tests.support.random_programs import CONFIGS
+from tools.mutation.suite import Redirection
 
+CONFIG = CONFIGS["every-block"]
 # The usual harness, but a model writes its counts as it closes.
 HARNESS = """
 #define close_model close_silently
@@ -80,7 +82,7 @@ def main():
         # Amaranth makes a wire for every operator. Verilator leaves out those whose names start with `_`.
         text = native.cached_verilog([CONFIG], lambda: verilog.generate(CONFIG)).read_text()
         (source := Path(folder, "top.v")).write_text(re.sub(r"\\\$(\d+) ", r"_t\1 ", text))
-        status = Redirection(source).run(sys.argv[1:] or TESTS)
+        status = Redirection(CONFIG, source).run(sys.argv[1:] or TESTS)
     report(hits)
     sys.exit(status)
 

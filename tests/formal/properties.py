@@ -16,7 +16,9 @@ from polaris_hw.bus import Reader, Writer
 from polaris_hw.bus.ports import PAGE_BITS, WINDOW_LAYOUT
 from polaris_hw.control.register_port import RegisterPort
 from polaris_hw.dma import LoadEngine, StoreEngine
-from polaris_hw.matrix import drain, lines, weights
+from polaris_hw.lib.logic_multiplier import LOGIC_LATENCY, multiply_in_logic
+from polaris_hw.matrix import drain, lines, weights, window
+from polaris_hw.matrix.layouts import OPERAND
 from polaris_hw.ports import CommandPort, ReadPort, TracePort, fired
 from polaris_hw.sequencer import RECORDS, Sequencer
 from polaris_hw.sequencer.dispatcher import MAX_UNRETIRED
@@ -263,13 +265,44 @@ def line_buffers(config, only):
     return p
 
 
+def pixel_of_zeros(config, only):
+    """Winograd's array takes a pass's last word for it. The pass generator is assumed to add that word."""
+    p = Proof(window.WindowGenerator(config), only)
+    dut = p.dut
+    p.assume(dut.new.last_tail != 1)
+    p.rule("no result begins at a pass's last word", ~dut.opens_pixel, dut.sweeping & dut.ready)
+    p.lemma(dut.sweeping, ~dut.ready)
+    p.lemma(dut.now.last_tail != 1, dut.sweeping)
+    return p
+
+
+class _InputsTerm(wiring.Component):
+    def __init__(self):
+        super().__init__({"a": In(OPERAND), "b": In(OPERAND)})
+
+    def elaborate(self, platform):
+        m = Module()
+        self.product = multiply_in_logic(m, self.a, self.b)
+        return m
+
+
+def inputs_term(config, only):
+    """The multiplier of LUTs that a frugal array has for it."""
+    p = Proof(design := _InputsTerm(), only)
+    a, b = (p.past(operand, LOGIC_LATENCY).as_signed() for operand in (design.a, design.b))
+    p.rule("the product is exact", design.product == a * b, p.past(1, LOGIC_LATENCY))
+    return p
+
+
 _QUEUES = read_queues, load_queues, store_queues, command_queues, vector_queues, matrix_queue
-PROOFS = {proof.__name__: proof for proof in (axi_lite, axi, *_QUEUES, weight_port, line_buffers)}
+_ARRAYS = weight_port, line_buffers, pixel_of_zeros, inputs_term
+PROOFS = {proof.__name__: proof for proof in (axi_lite, axi, *_QUEUES, *_ARRAYS)}
 
 
 def configs_for(proof):
     """The named configurations that have its block, the smallest first."""
     lacking = {"weight_port": lambda c: c.arrays == 1, "line_buffers": lambda c: not c.line_words}
+    lacking |= dict.fromkeys(("pixel_of_zeros", "inputs_term"), lambda c: not c.frugal)
     return [name for name, config in CONFIGS.items() if not (proof in lacking and lacking[proof](config))]
 
 

@@ -31,6 +31,9 @@ BREAKS = [
     ("store_queues", "no word of the trace overtakes", "dma/store.py", " & (tags.empty | ~from_trace)", ""),
     ("weight_port", "the port has one reader", "matrix/weights.py", "2 * side - 2", "2 * side - 3"),
     ("line_buffers", "no word is read as it is written", "matrix/lines.py", "+ LINE_LATENCY -", "+ 4 -"),
+    ("pixel_of_zeros", "no result begins at a pass's last word", "matrix/window.py",
+     "(of.last_tail == 1)", "(of.last_tail == 2)"),
+    ("inputs_term", "the product is exact", "lib/logic_multiplier.py", "if b.shape().signed:", "if False:"),
     # These queues are made small as well, since a search through dozens of cycles is very slow.
     ("axi", "AW's queue never overflows", "bus/address.py", ", self._most_open)", ", 2, margin=-2)"),
     ("read_queues", "the buffer never overflows", "bus/reader.py", "_BUFFER_WORDS, margin=3", "4, margin=2"),
@@ -67,11 +70,11 @@ def verdict(folder, options, *arguments, env=None):
 
 
 def cases():
-    """`make test` takes each proof but the slowest once: on `m64`, if that has the block."""
+    """`make test` takes each proof but the slowest two once: on `m64`, if that has the block."""
     for proof in PROOFS:
         quick = "m64" if "m64" in configs_for(proof) else configs_for(proof)[0]
         for config in configs_for(proof):
-            is_long = config != quick or proof == "matrix_queue"
+            is_long = config != quick or proof in ("matrix_queue", "inputs_term")
             yield pytest.param(proof, config, marks=[pytest.mark.long] * is_long)
 
 

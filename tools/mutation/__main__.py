@@ -19,8 +19,9 @@ from _pytest.runner import runtestprotocol
 from polaris import DeviceError
 from polaris_sim import native
 from polaris_sim.device import SimTransport
+from tests.support.random_programs import CONFIGS
 from tools.mutation import mutants
-from tools.mutation.suite import CONFIG, Redirection
+from tools.mutation.suite import SMALL_CONFIGS, Redirection
 
 LEAST_CAUGHT = 0.9
 _SLICE_CYCLES = 20_000
@@ -71,8 +72,8 @@ class Recording:
 
 
 class Hunt(Redirection):
-    def __init__(self, path, numbers, most_cycles):
-        super().__init__(path)
+    def __init__(self, config, path, numbers, most_cycles):
+        super().__init__(config, path)
         self._numbers, self._most_cycles = numbers, most_cycles
         self._file = Path("build", f"mutants-{path.parent.name}.json")
         self._file.parent.mkdir(exist_ok=True)
@@ -114,10 +115,11 @@ class Hunt(Redirection):
 )
 @click.option("--seed", default=1, show_default=True, help="Picks the faults.")
 @click.option("--cycles", default=300_000, show_default=True, help="Leave out the tests that take more.")
+@click.option("--config", default=SMALL_CONFIGS[0], show_default=True, type=click.Choice(SMALL_CONFIGS))
 @click.argument("paths", nargs=-1)
-def main(count, seed, cycles, paths):
-    path, descriptions = mutants.build(CONFIG, count, seed)
-    hunt = Hunt(path, list(descriptions), cycles)
+def main(count, seed, cycles, config, paths):
+    path, descriptions = mutants.build(CONFIGS[config], count, seed)
+    hunt = Hunt(CONFIGS[config], path, list(descriptions), cycles)
     if status := hunt.run(paths):
         sys.exit(status)
     for number in sorted(descriptions.keys() - hunt.caught.keys()):

@@ -3,10 +3,9 @@
 import pytest
 
 from polaris_sim.device import SimTransport
-from tests.support.random_programs import CONFIGS
 
-CONFIG = CONFIGS["every-block"]
-"""It has every block, and is otherwise small."""
+SMALL_CONFIGS = "every-block", "small-frugal"
+"""The first has every block but those of a frugal core, which take the place of others."""
 
 FOLDERS = ["tests/hw/core", "tests/host/device", "tests/host/api", "tests/host/matrix", "tests/host/vector"]
 
@@ -25,13 +24,13 @@ LEFT_OUT += ["m64", "m256", "test_random_programs and not every-block"]
 
 
 class Redirection:
-    """A pytest plugin. Whichever core a test asks for, it gets `CONFIG`, from the Verilog in `path`."""
+    """A pytest plugin. Whichever core a test asks for, it gets `only`, from the Verilog in `path`."""
 
-    def __init__(self, path):
+    def __init__(self, only, path):
         start = SimTransport.__init__
 
         def start_instead(transport, config, options=None):
-            start(transport, CONFIG, options, verilog=path)
+            start(transport, only, options, verilog=path)
 
         SimTransport.__init__ = start_instead
 
