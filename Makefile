@@ -111,7 +111,7 @@ minilm: $(HUB_VENV)/.ready
 	$(HUB_VENV)/bin/python -m pytest --long --capture no tests/pretrained/test_minilm.py
 
 resnet18: $(HUB_VENV)/.ready
-	$(HUB_VENV)/bin/python -m pip install --quiet torch timm onnxscript scikit-learn
+	$(HUB_VENV)/bin/python -m pip install --quiet torch timm onnxscript scikit-image
 	$(HUB_VENV)/bin/python examples/onnx_resnet18.py build/resnet18
 	$(HUB_VENV)/bin/python -m pytest --long --capture no tests/pretrained/test_resnet18.py
 

@@ -1,11 +1,10 @@
 """Exports a PyTorch ResNet-18 to ONNX, and quantizes it to int8 for Polaris.
 
 docs/onnx-resnet18.md goes through it. It needs
-`pip install torch timm onnx onnxscript onnxruntime scikit-learn`.
+`pip install torch timm onnx onnxscript onnxruntime scikit-image`.
 """
 
 import argparse
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import timm
 import torch
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 from PIL import Image
-from sklearn.datasets import load_sample_images
+from skimage import data
 from timm.data import ImageNetInfo, create_transform, resolve_model_data_config
 
 MODEL = "resnet18.a1_in1k"
@@ -52,9 +51,9 @@ def quantize(source: Path, target: Path, images: Iterable[torch.Tensor]) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the models, the labels and a photo go")
-    parser.add_argument("photos", type=Path, nargs="*", help="to calibrate on; scikit-learn's two by default")
+    parser.add_argument("photos", type=Path, nargs="*", help="to calibrate on; three samples by default")
     arguments = parser.parse_args()
-    folder, samples = arguments.folder, sorted(load_sample_images().filenames)
+    folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
 
     model = timm.create_model(MODEL, pretrained=True).eval()
@@ -62,14 +61,15 @@ def main() -> None:
 
     torch.manual_seed(0)
     crop = create_transform(**resolve_model_data_config(model), is_training=True)
-    photos = (Image.open(path).convert("RGB") for path in arguments.photos or samples)
+    samples = (Image.fromarray(load()) for load in (data.astronaut, data.chelsea, data.rocket))
+    photos = (Image.open(path).convert("RGB") for path in arguments.photos) if arguments.photos else samples
     crops = (crop(photo) for photo in photos for _ in range(CROPS))
     quantize(folder / "resnet18.onnx", folder / "resnet18_int8.onnx", crops)
 
     labels = ImageNetInfo().label_descriptions()
     (folder / "labels.txt").write_text("".join(f"{label}\n" for label in labels), encoding="utf-8")
-    shutil.copyfile(samples[-1], folder / "flower.jpg")
-    print(f"Wrote resnet18_int8.onnx, labels.txt and flower.jpg to {folder}")
+    Image.fromarray(data.coffee()).save(folder / "coffee.png")
+    print(f"Wrote resnet18_int8.onnx, labels.txt and coffee.png to {folder}")
 
 
 if __name__ == "__main__":
