@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ REGISTER_MARK = "polaris_register"
 """An attribute of the netlist's wires that were registers in the source."""
 _ROUTER2_MARGIN = 1.03
 """Router2 ends when its own estimate meets the clock, and nextpnr's final figure is about 1% lower."""
+_LogTest = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -88,25 +89,38 @@ def route(
 ) -> tuple[Area, list[Clock]]:
     """Writes `ROUTED` and `DELAYS`. `target_mhz` is for the clocks that `constraints` say nothing of."""
 
-    def attempt(options: list[str], title: str, margin: float = 1.0) -> tuple[Area, list[Clock]]:
+    def attempt(
+        options: list[str], title: str, hopeless: _LogTest | None = None, margin: float = 1.0
+    ) -> tuple[Area, list[Clock]]:
         options = [*options, "--freq", str(target_mhz * margin), "--seed", str(seed), "--timing-allow-fail"]
         options += ["--sdf", DELAYS, "--textcfg", ROUTED]
         if constraints is not None:
             (folder / "top.lpf").write_text(_with_faster_clocks(constraints, margin))
             options += ["--lpf", "top.lpf"]
-        return _nextpnr(part, folder, options, title, margin)
+        return _nextpnr(part, folder, options, title, hopeless, margin)
 
     if not _pin_if_crowded(part, folder, constraints or "", seed):
         return attempt(["--placer-heap-timingweight", "30"] if tight else [], "Placing and routing")
-    static = ["--placer", "static"]  # Around blocks that are pinned, it finds the shortest wires.
+    # Around blocks that are pinned, this placer finds the shortest wires. Late ones are routed again.
+    static = ["--placer", "static", "--tmg-ripup"]
     # The default router can stall where wires are dense. Router2 gets through, but its paths are slower.
-    router2 = ["--router", "router2", "--tmg-ripup"]
     with contextlib.suppress(tools.HopelessError):
-        return attempt([*static, *router2], "Placing and routing", _ROUTER2_MARGIN)
-    return attempt(static, "Placing and routing again, with nextpnr's other router")
+        return attempt(static, "Placing and routing", router1_has_stalled)
+    title = "Placing and routing again, with nextpnr's other router"
+    return attempt([*static, "--router", "router2"], title, router2_has_stalled, _ROUTER2_MARGIN)
 
 
-def makes_no_headway(log: str) -> bool:
+def router1_has_stalled(log: str) -> bool:
+    """Whether the default router, which never gives up, has got nowhere in its last ten reports.
+
+    Six routes of the 85F that got through shed over 1% of their remaining arcs in any ten.
+    """
+    latest = log.rpartition("arcs ripped up")[2]  # Each round for late wires counts afresh.
+    remaining = [int(arcs) for arcs in re.findall(r"^Info: +\d+ \|.*\|.*\| +(\d+)\|", latest, re.MULTILINE)]
+    return len(remaining) > 10 and min(remaining[-10:]) > 0.995 * min(remaining[:-10])
+
+
+def router2_has_stalled(log: str) -> bool:
     """Whether to give up on router2, which would try for 1,500 rounds to meet the clock.
 
     It gets 30 rounds to have one with no late wire, and then 400 to settle.
@@ -131,11 +145,16 @@ def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bo
 
 
 def _nextpnr(
-    part: Part, folder: Path, arguments: list[str], title: str, margin: float = 1.0
+    part: Part,
+    folder: Path,
+    arguments: list[str],
+    title: str,
+    hopeless: _LogTest | None = None,
+    margin: float = 1.0,
 ) -> tuple[Area, list[Clock]]:
     """`margin` is how much faster than needed the clocks were asked to be."""
     arguments = [*part.arguments, "--json", NETLIST, "--report", "report.json", *arguments]
-    tools.run("nextpnr_ecp5", arguments, folder, title, hopeless=makes_no_headway)
+    tools.run("nextpnr_ecp5", arguments, folder, title, hopeless=hopeless)
     report = json.loads((folder / "report.json").read_text())
     used = {name: entry["used"] for name, entry in report["utilization"].items()}
     area = Area(used["TRELLIS_COMB"], used["TRELLIS_FF"], used["MULT18X18D"], used["DP16KD"])

@@ -13,7 +13,10 @@ class DspMultipliers:
     def get_multiplier(self, multiplier: Multiplier) -> Module:
         m = Module()
         a, b, product = Signal(signed(18)), Signal(signed(18)), Signal(signed(36))
-        m.d.comb += [a.eq(multiplier.a), b.eq(multiplier.b), multiplier.product.eq(product)]
+        # Operands take the top bits. Zeros below them need no wires, as copies of the sign above them would.
+        a_spare, b_spare = 18 - len(multiplier.a), 18 - len(multiplier.b)
+        m.d.comb += [a.eq(multiplier.a << a_spare), b.eq(multiplier.b << b_spare)]
+        m.d.comb += multiplier.product.eq(product[a_spare + b_spare :])
         ports: dict[str, Any] = {f"o_P{bit}": product[bit] for bit in range(36)}
         for bit in range(18):
             ports |= {f"i_A{bit}": a[bit], f"i_B{bit}": b[bit], f"i_C{bit}": 0}

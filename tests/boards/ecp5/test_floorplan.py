@@ -56,7 +56,7 @@ def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowd
     area, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=25, seed=1, constraints=lpf)
     assert "other router" not in capsys.readouterr().err
     assert clock.fmax_mhz > clock.wanted_mhz == 50
-    assert "PASS at 51.50 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
+    assert "PASS at 50.00 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
 
     cells = json.loads((crowded / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
     sites = {cell["attributes"]["BEL"] for cell in cells if "BEL" in cell["attributes"]}
@@ -78,10 +78,36 @@ def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowd
 )
 def test_router2_gets_more_rounds_once_one_was_in_time(late_wires, hopeless):
     rounds = (f"iter={n} wires=9 overused=1 tmgfail={late} archfail=NA" for n, late in enumerate(late_wires))
-    assert flow.makes_no_headway("\n".join(rounds)) == hopeless
+    assert flow.router2_has_stalled("\n".join(rounds)) == hopeless
 
 
 def test_a_crowded_chip_that_misses_its_clock_is_still_routed(crowded, capsys):
     _, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=500, seed=1)
     assert 25 < clock.fmax_mhz < clock.wanted_mhz == 500
+    assert "other router" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("remaining", "stalled"),
+    [
+        ([9000] * 10, False),
+        ([9000] * 11, True),
+        ([9000] * 10 + [8900], False),
+        ([8000, *range(9000, 8000, -100)], True),
+        ([*range(30, -1, -1)], False),
+    ],
+)
+def test_the_default_router_has_ten_reports_to_get_further(remaining, stalled):
+    reports = (
+        f"Info: {n:7}000 |    18896     110632 |  149   843 | {arcs:9}|       2.40     323.31|"
+        for n, arcs in enumerate(remaining)
+    )
+    assert flow.router1_has_stalled("\n".join(reports)) == stalled
+
+
+def test_router2_takes_over_from_a_router_that_stalls(crowded, capsys, monkeypatch):
+    monkeypatch.setattr(flow, "router1_has_stalled", lambda log: True)
+    _, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=50, seed=1)
     assert "other router" in capsys.readouterr().err
+    assert clock.fmax_mhz > clock.wanted_mhz == 50
+    assert "PASS at 51.50 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
