@@ -35,10 +35,14 @@ def fields(record):
     return table(["Field", "First bit", "Bits", "Values", "Meaning"], map(row, record.FIELDS))
 
 
+def setting(value):
+    return str(value).lower() if isinstance(value, bool) else f"{value:,}"
+
+
 def describe(subject):
     if subject is Config:
         names = [field.name for field in dataclasses.fields(Config)][1:]
-        rows = ([f"`{name}`", *(f"{getattr(c, name):,}" for c in CONFIGS.values())] for name in names)
+        rows = ([f"`{name}`", *(setting(getattr(c, name)) for c in CONFIGS.values())] for name in names)
         return table(["Field", *(f"`{name}`" for name in CONFIGS)], rows)
     if subject is Register:
         rows = ([f"0x{r:04X}", f"`{r.name}`", r.words, r.access, r.doc] for r in Register)

@@ -154,7 +154,8 @@ class Matrix(Command):
     A matrix product is the case of one row and a 1 x 1 kernel.
 
     With `depthwise`, a pass slides `depth` taps, `column_stride` apart, along each row: tap `t` of output `x`
-    is at `column_start + (x * hop + t) * column_stride`, and channel `c` reads `c` bytes further on.
+    is at `column_start + (x * hop + t) * column_stride`, and channel `c` reads `c` bytes further on. A
+    frugal core takes only N / 2 taps, and no `transposed` ones.
 
     If it is also `stacked`, a pass takes three rows of the kernel, `row_stride` apart: row `r` for output `y`
     is at `row_start + (y * row_hop + r) * row_stride`. Each has `depth` taps, at most `segment_cells`. The

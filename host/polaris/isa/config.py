@@ -183,7 +183,7 @@ CONFIGS = {
     "m256f": Config(
         name="m256f",
         bus_bytes=16,
-        scratchpad_bytes=128 << 10,
+        scratchpad_bytes=96 << 10,
         weight_bytes=64 << 10,
         accumulator_rows=256,
         requantizer_lanes=8,
