@@ -4,7 +4,7 @@
 /* The part of the register map that a run needs. A test holds each value to `polaris.isa`. */
 enum {
     IDENTITY = 0x504C5253,
-    REGISTER_MAP = 3,
+    REGISTER_MAP = 4,
 
     REG_IDENTITY = 0x000,
     REG_VERSION = 0x004,
