@@ -148,6 +148,7 @@ def test_the_pynq_gets_the_core_and_a_script(tmp_path):
         ("--board ulx3s-25f --config m32", "config must be"),
         ("--board ulx3s-25f --config m64", "has 28 DSPs.* needs at least 64"),
         ("--board ulx3s-45f --config m128", "has 72 DSPs.* needs at least 108"),
+        ("--board ulx3s-45f --config m256f", "has 72 DSPs.* needs at least 128"),
         ("--board ulx3s-25f --program", "apt install openfpgaloader"),
         ("--board arty-a7-100t --program", "vendor's tool"),
         ("--board pynq-z2 --baud 115200", "no serial bridge"),

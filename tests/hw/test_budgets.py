@@ -14,7 +14,7 @@ def ram_bits(fragment):
 
 
 @pytest.mark.parametrize(
-    ("name", "most_kib"), [("m16", 48), ("m64", 128), ("m128", 208), ("m256", 384), ("m256f", 260)]
+    ("name", "most_kib"), [("m16", 48), ("m64", 128), ("m128", 208), ("m256", 384), ("m256f", 228)]
 )
 def test_on_chip_ram(name, most_kib):
     config = CONFIGS[name]

@@ -48,7 +48,7 @@ def synthesize(verilog: str, top: str, folder: Path, *, deep: Sequence[str] = ()
 
     Those are mapped apart, to wide LUTs. Else ABC would let all other paths grow as slow as their slowest.
     """
-    (folder / "top.v").write_text(verilog)
+    (folder / "top.v").write_text(_without_brackets_in_names(verilog))
     before, after = [], []
     for module in deep:
         before += ["design -save source", f"synth_ecp5 -top {module} -run :check", f"design -stash {module}"]
@@ -72,6 +72,11 @@ def synthesize(verilog: str, top: str, folder: Path, *, deep: Sequence[str] = ()
         f"write_json {NETLIST}",
     ]
     tools.yosys(script, folder, "Synthesizing")
+
+
+def _without_brackets_in_names(verilog: str) -> str:
+    """Amaranth names an array's element `x[3]`. Yosys's ABC9 pass may take that for a bit, and abort."""
+    return re.sub(r"\\\S+", lambda name: re.sub(r"\[(\d+)\]", r".\1", name[0]), verilog)
 
 
 def measure_area(part: Part, folder: Path) -> Area:

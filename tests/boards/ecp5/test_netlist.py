@@ -10,7 +10,7 @@ from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
 from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
-from tests.support.matrix_commands import check_pairs_and_stacks
+from tests.support.matrix_commands import check_extremes
 from tests.support.serving import check_each_engine, serving
 
 CLOCK_HZ = 25_000_000
@@ -60,10 +60,12 @@ def cut_out_analogue_cells(netlist):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("name", "dsps", "rams"), [("ulx3s-25f", 28, 56), ("ulx3s-85f", 156, 208)])
-def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, dsps, rams):
-    board = catalog.find(name)
-    config = polaris.Config.load(board.config)
+@pytest.mark.parametrize(
+    ("name", "core", "dsps", "rams"),
+    [("ulx3s-25f", "m16", 28, 56), ("ulx3s-85f", "m128", 156, 208), ("ulx3s-85f", "m256f", 156, 208)],
+)
+def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, core, dsps, rams):
+    board, config = catalog.find(name), polaris.Config.load(core)
     board.family.synthesize(board.design(config, CLOCK_HZ), tmp_path)
     netlist = tmp_path / flow.NETLIST
     design = json.loads(netlist.read_text())
@@ -79,5 +81,5 @@ def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, dsps, ram
         polaris.create_context(f"serial:{terminal.path}?timeout=600") as ctx,
     ):
         check_each_engine(ctx)
-        if config.arrays > 1:
-            check_pairs_and_stacks(ctx)
+        if config.frugal or config.arrays > 1:
+            check_extremes(ctx)
