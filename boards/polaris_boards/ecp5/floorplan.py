@@ -27,8 +27,11 @@ def is_crowded(top: dict[str, Any], device: str) -> bool:
     return used > _CROWDED_SHARE * len(_sites(_database(device, "tilegrid"), _SITE_NAMES["MULT18X18D"]))
 
 
-def pin_blocks(top: dict[str, Any], device: str, package: str, constraints: str, seed: int) -> None:
-    """Sets the attribute `BEL` on its DSPs and RAMs. `constraints` are those that place its ports."""
+def pin_blocks(top: dict[str, Any], device: str, package: str, constraints: str, seed: int) -> placer.Places:
+    """Sets the attribute `BEL` on its DSPs and RAMs, and returns the rough place of every cell.
+
+    `constraints` are those that place its ports.
+    """
     cells = list(top["cells"].values())
     types = np.array([cell["type"] for cell in cells])
     tiles = _database(device, "tilegrid")
@@ -45,6 +48,7 @@ def pin_blocks(top: dict[str, Any], device: str, package: str, constraints: str,
     for kind, named in zip(blocks, sites.values(), strict=True):
         for cell, site in zip(kind.cells, kind.assign(places), strict=True):
             cells[cell]["attributes"]["BEL"] = list(named)[site]
+    return places[:, : len(cells)]
 
 
 def _database(device: str, name: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from polaris_boards import tools
 from polaris_boards.area import Area
-from polaris_boards.ecp5 import floorplan
+from polaris_boards.ecp5 import fanout, floorplan
 
 NETLIST, DELAYS, ROUTED = "top.json", "top.sdf", "top.config"
 REGISTER_MARK = "polaris_register"
@@ -104,7 +104,7 @@ def route(
             options += ["--lpf", "top.lpf"]
         return _nextpnr(part, folder, options, title, hopeless, margin)
 
-    if not _pin_if_crowded(part, folder, constraints or "", seed):
+    if not plan_if_crowded(part, folder, constraints or "", seed):
         return attempt(["--placer-heap-timingweight", "30"] if tight else [], "Placing and routing")
     # Around blocks that are pinned, this placer finds the shortest wires. Late ones are routed again.
     static = ["--placer", "static", "--tmg-ripup"]
@@ -139,12 +139,14 @@ def _with_faster_clocks(constraints: str, factor: float) -> str:
     return re.sub(r'(FREQUENCY \w+ ".*" )([\d.]+)', lambda at: f"{at[1]}{float(at[2]) * factor}", constraints)
 
 
-def _pin_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bool:
+def plan_if_crowded(part: Part, folder: Path, constraints: str, seed: int) -> bool:
+    """Pins the blocks of `NETLIST` and splits its largest nets, if the chip is crowded. Returns whether."""
     netlist = json.loads((folder / NETLIST).read_text())
     (top,) = (module for module in netlist["modules"].values() if "top" in module["attributes"])
     if not floorplan.is_crowded(top, part.device):
         return False
-    floorplan.pin_blocks(top, part.device, part.package, constraints, seed)
+    places = floorplan.pin_blocks(top, part.device, part.package, constraints, seed)
+    fanout.split_large_nets(top, places)
     (folder / NETLIST).write_text(json.dumps(netlist))
     return True
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from polaris_boards.ecp5 import flow
+from polaris_boards.ecp5 import fanout, flow
 
 Pin = tuple[str, str]
 """A cell and one of its ports."""
@@ -19,6 +19,7 @@ _DELAY = r"\(\d+:\d+:(\d+)\)"
 _INTERCONNECT = re.compile(rf"\(INTERCONNECT (\S+)/(\w+) (\S+)/(\w+) {_DELAY}")
 _IOPATH = re.compile(rf"\(IOPATH (\w+) (\w+) {_DELAY}")
 _SETUP = re.compile(rf"\(SETUPHOLD \(\w+ (\w+)\) \(\w+ \w+\) {_DELAY}")
+_DERIVED_CELL = re.compile(rf"(\$CCU2_|\$DPRAM_|\$RAMW_|{re.escape(fanout.COPY_MARK)}).*")
 _CLOCK_PORT = re.compile(r"CLK[AB0-3]?|WCK")
 
 
@@ -47,7 +48,7 @@ def slowest_paths(folder: Path, count: int, clock: str) -> list[SlowPath]:
     names = _name_cells(json.loads((folder / flow.NETLIST).read_text()))
 
     def name(pin: Pin) -> str:
-        return names.get(pin[0].partition("$CCU2_")[0].partition("$DPRAM_")[0].partition("$RAMW_")[0], "")
+        return names.get(_DERIVED_CELL.sub("", pin[0]), "")
 
     paths: dict[str, SlowPath] = {}
     for delay_ps, end in graph.ends():

@@ -1,4 +1,4 @@
-"""A rough placement of a whole design, from which only the places of its DSPs and RAMs are kept.
+"""A rough placement of a whole design, which fixes the sites of its DSPs and RAMs alone.
 
 Everything starts in the middle of the chip. Wires pull cells together, and a pressure that grows slowly
 pushes them apart, so that what is joined stays close while the design unfolds. For LUTs and flip-flops the

@@ -8,6 +8,7 @@ import pytest
 import polaris
 from polaris_boards import catalog
 from polaris_boards.ecp5 import flow
+from polaris_boards.ecp5.chips import part_of
 from polaris_sim.board import BoardOnSerial
 from tests.support import ecp5_primitives as primitives
 from tests.support.matrix_commands import check_extremes
@@ -66,7 +67,9 @@ def cut_out_analogue_cells(netlist):
 )
 def test_the_synthesized_board_passes_each_kind_of_job(tmp_path, name, core, dsps, rams):
     board, config = catalog.find(name), polaris.Config.load(core)
-    board.family.synthesize(board.design(config, CLOCK_HZ), tmp_path)
+    source = board.design(config, CLOCK_HZ)
+    board.family.synthesize(source, tmp_path)
+    flow.plan_if_crowded(part_of(source.platform), tmp_path, source.files["top.lpf"], seed=1)
     netlist = tmp_path / flow.NETLIST
     design = json.loads(netlist.read_text())
     cells = Counter(cell["type"] for cell in design["modules"]["top"]["cells"].values())
