@@ -40,6 +40,27 @@ def slowest_chip(clock_hz: int) -> Any:
     return Chip(clock_hz, "1:1")
 
 
+def compare_rows_early(controller: Any) -> None:
+    """Makes a register of each bank's `row_hit`, which changes no cycle of what the controller does.
+
+    LiteDRAM compares a command's row with the open one in the cycle that issues it, and that is a third of
+    a board's slowest path. Here it is compared on its way into the bank's buffer.
+    """
+    import migen
+    from litedram.core.bankmachine import BankMachine
+    from litex.soc.interconnect.stream import Buffer
+
+    for bank in (module for _, module in controller._submodules if isinstance(module, BankMachine)):
+        (entry,) = (module.sink for _, module in bank._submodules if isinstance(module, Buffer))
+        statements = bank._fragment.comb
+        (late,) = (each for each in statements if getattr(getattr(each, "r", None), "op", "") == "==")
+        statements.remove(late)
+        row_hit, (open_row, row_bits) = late.l, late.r.operands
+        entering = migen.If(entry.ready, row_hit.eq(open_row == entry.addr[row_bits.start :]))
+        activates = bank.cmd.valid & bank.cmd.ras & ~bank.cmd.we
+        bank.sync += entering.Elif(activates, row_hit.eq(1))
+
+
 class LiteDramCore(wiring.Component):
     """The ports have LiteDRAM's own names: its native port, and the DFI towards the pins.
 
@@ -91,6 +112,7 @@ class LiteDramCore(wiring.Component):
         controller = LiteDRAMController(
             phy, chip.geom_settings, chip.timing_settings, self._clock_hz, settings
         )
+        compare_rows_early(controller)
         crossbar = LiteDRAMCrossbar(controller.interface)
         port = crossbar.get_port()
 
