@@ -1,6 +1,6 @@
 """Gives each DSP and block RAM of a netlist its site, before nextpnr places the rest.
 
-nextpnr moves these to legal sites one at a time. If nearly all are needed, the last end far from their logic,
+nextpnr moves these to legal sites one at a time. If most are needed, the last end far from their logic,
 and the wires are then too long to route.
 """
 
@@ -16,13 +16,13 @@ from polaris_boards.ecp5 import placer
 
 _SITE_NAMES = {"MULT18X18D": "MULT18_", "DP16KD": "EBR"}
 _LOGIC = ("LUT4", "CCU2C", "TRELLIS_DPR16X4"), ("TRELLIS_FF",)
-_CROWDED_SHARE = 0.9
+_CROWDED_SHARE = 0.7
 _MOST_SINKS = 100
 """A net with more, such as a clock or a reset, goes everywhere anyway."""
 
 
 def is_crowded(top: dict[str, Any], device: str) -> bool:
-    """Whether a module of Yosys's JSON needs nearly every DSP."""
+    """Whether a module of Yosys's JSON needs most of the DSPs."""
     used = sum(cell["type"] == "MULT18X18D" for cell in top["cells"].values())
     return used > _CROWDED_SHARE * len(_sites(_database(device, "tilegrid"), _SITE_NAMES["MULT18X18D"]))
 

@@ -25,12 +25,12 @@ def test_a_chain_between_two_pads_takes_its_sites_in_order():
 
 
 @pytest.mark.parametrize(("size", "dsps"), [("12k", 28), ("um-45k", 72), ("um5g-85k", 156)])
-def test_a_chip_is_crowded_when_nearly_all_the_dsps_of_its_data_sheet_are_used(size, dsps):
+def test_a_chip_is_crowded_when_most_of_the_dsps_of_its_data_sheet_are_used(size, dsps):
     def using(count):
         return {"cells": {key: {"type": "MULT18X18D"} for key in range(count)}}
 
-    assert floorplan.is_crowded(using(dsps), flow.Part(size).device)
-    assert not floorplan.is_crowded(using(dsps * 9 // 10), flow.Part(size).device)
+    assert floorplan.is_crowded(using(dsps * 3 // 4), flow.Part(size).device)
+    assert not floorplan.is_crowded(using(dsps * 2 // 3), flow.Part(size).device)
 
 
 @pytest.fixture
