@@ -50,7 +50,8 @@ def compare_rows_early(controller: Any) -> None:
     from litedram.core.bankmachine import BankMachine
     from litex.soc.interconnect.stream import Buffer
 
-    for bank in (module for _, module in controller._submodules if isinstance(module, BankMachine)):
+    banks: list[Any] = [module for _, module in controller._submodules if isinstance(module, BankMachine)]
+    for bank in banks:
         (entry,) = (module.sink for _, module in bank._submodules if isinstance(module, Buffer))
         statements = bank._fragment.comb
         (late,) = (each for each in statements if getattr(getattr(each, "r", None), "op", "") == "==")

@@ -31,7 +31,7 @@ def cycles_of(device, commands):
     ("name", "config"),
     [
         ("ulx3s-85f", "m16"),
-        pytest.param("ulx3s-85f", "m128", marks=pytest.mark.long),
+        pytest.param("ulx3s-85f", "m256f", marks=pytest.mark.long),
         pytest.param("arty-a7-100t", "m16", marks=pytest.mark.long),
     ],
 )
