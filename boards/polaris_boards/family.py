@@ -37,11 +37,11 @@ class Family(ABC):
 
     @abstractmethod
     def key_rom(self, m: Module, address: Value) -> Value:
-        """Adds the ROM where `build` puts the key, and returns the bit at `address`, a cycle late."""
+        """Adds the ROM for the key and the IP address, and returns the bit at `address`, a cycle late."""
 
     @abstractmethod
-    def build(self, design: Design, folder: Path, *, seed: int, key: bytes) -> Build:
-        """`key` goes in after routing, so that it cannot change the timing."""
+    def build(self, design: Design, folder: Path, *, seed: int, rom: bytes) -> Build:
+        """`rom` goes into the key's ROM after routing, so that it cannot change the timing."""
 
     @abstractmethod
     def other_chip(self, platform: Any, bitstream: bytes) -> str | None:

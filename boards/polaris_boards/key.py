@@ -12,28 +12,28 @@ from polaris_boards.family import Family
 
 
 class KeyLoader(wiring.Component):
-    """Shifts the key out of its ROM after reset. From `loaded` on, it stays.
+    """Shifts the key and the IP address out of their ROM after reset. From `loaded` on, they stay.
 
-    Synthesis would fold a constant key into the logic, and every build would route differently.
+    Synthesis would fold constants into the logic, and every build would route differently.
     """
 
-    key: Signal
+    contents: Signal
     loaded: Signal
 
     def __init__(self, family: Family, bits: int) -> None:
         self._family = family
-        super().__init__({"key": Out(bits), "loaded": Out(1)})
+        super().__init__({"contents": Out(bits), "loaded": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        address = Signal(range(len(self.key) + 2))
+        address = Signal(range(len(self.contents) + 2))
         bit = self._family.key_rom(m, address)
         # The ROM is a cycle late, so there is one shift more than bits, and the first bit falls out again.
         with m.If(~self.loaded):
             m.d.sync += [
                 address.eq(address + 1),
-                self.key.eq(Cat(self.key[1:], bit)),
-                self.loaded.eq(address == len(self.key)),
+                self.contents.eq(Cat(self.contents[1:], bit)),
+                self.loaded.eq(address == len(self.contents)),
             ]
         return m
 

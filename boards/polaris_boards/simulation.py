@@ -1,5 +1,6 @@
 """A board's `System` as Verilog for the simulator: no PLL, portable pads, and the same ports on any board."""
 
+from ipaddress import IPv4Address
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,7 +9,7 @@ from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.lib import io
 
 from polaris_boards import phy
-from polaris_boards.memories import sdram
+from polaris_boards.memories import sdram_chip
 from polaris_boards.system import System
 from polaris_hw import verilog
 
@@ -25,7 +26,7 @@ class SimulatedPlatform:
             name: io.SimulationPort(
                 "io" if name == "dq" else "o", width, invert=name in _ACTIVE_LOW, name=name
             )
-            for name, width in sdram.PINS.items()
+            for name, width in sdram_chip.PINS.items()
         }
 
     def add_file(self, name: str, text: str) -> None:
@@ -36,10 +37,11 @@ class SimulatedPlatform:
         self._has_sdram = True
         return SimpleNamespace(clk=None, **self._sdram)
 
-    def convert(self, system: System, *, ethernet: bool) -> str:
+    def convert(self, system: System, *, ip: IPv4Address | None) -> str:
         """The module `board`. Its ports are `leds`, `sdram_*`, the members of `line`, clocks and resets.
 
-        `memory_asked` has no pad: it tells the simulator when a request waits for memory.
+        `memory_asked` has no pad: it tells the simulator when a request waits for memory. A board on
+        Ethernet has an `ip`, which is a constant here.
         """
         m = Module()
         m.submodules.system = system
@@ -50,7 +52,9 @@ class SimulatedPlatform:
         signals["memory_asked"] = system.memory.port.request.valid
         if not self._has_sdram:
             m.d.comb += [pin.o.eq(0) for pin in self._sdram.values()] + [dq.oe.eq(0)]
-        for name in phy.DOMAINS if ethernet else ():
+        if ip:
+            m.d.comb += signals.pop("ip").eq(int(ip))
+        for name in phy.DOMAINS if ip else ():
             domain: Any = ClockDomain(name)
             m.domains += domain
             signals |= {f"{name}_clk": domain.clk, f"{name}_rst": domain.rst}

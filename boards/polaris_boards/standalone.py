@@ -13,7 +13,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from amaranth import ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Value
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Value
 from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.build import Resource, ResourceError  # pyright: ignore[reportAttributeAccessIssue]
 from amaranth.lib.cdc import FFSynchronizer
@@ -124,7 +124,7 @@ class StandaloneBoard(Board):
         design = self.design(config, wanted_hz)
         (folder / URL_FILE).unlink(missing_ok=True)
         key = secrets.token_bytes(design.key_bytes)
-        build = self.family.build(design, folder, seed=seed, key=key)
+        build = self.family.build(design, folder, seed=seed, rom=self.link.rom(key))
         url = self.link.url(key)
         if key:  # Without this, a closed terminal would cost the user another build.
             write_secret(folder / URL_FILE, f"{url}\n".encode())
@@ -143,7 +143,7 @@ class StandaloneBoard(Board):
         """Verilog of the `System`, with portable pads and multipliers. Its top module is `board`."""
         platform = SimulatedPlatform()
         system = self._system(platform, config, clock_hz)
-        return platform.convert(system, ethernet=not isinstance(self.link, SerialLink))
+        return platform.convert(system, ip=self.link.ip if isinstance(self.link, EthernetLink) else None)
 
     def _system(self, platform: Any, config: Config, clock_hz: int) -> System:
         memory = self.memory.controller(platform, bus_bytes=config.bus_bytes, clock_hz=clock_hz)
@@ -166,7 +166,7 @@ class StandaloneBoard(Board):
         else:
             assert self.phy
             self.phy.connect(m, platform, system.line)
-            ready = self._load_key(m, system.line.key, pll.locked)
+            ready = self._load_rom(m, Cat(system.line.key, system.line.ip), pll.locked)
         m.submodules.reset = FFSynchronizer(~ready, ResetSignal(), init=1, stages=_RESET_CYCLES)
 
         for name, number in platform.resources:
@@ -177,12 +177,12 @@ class StandaloneBoard(Board):
                 drive(m, platform.request("led", index, dir="-"), lit)
         return m
 
-    def _load_key(self, m: Module, key: Value, locked: Value) -> Value:
-        """Fills `key` once the PLL has locked, while the system is still in reset. Returns whether it is."""
+    def _load_rom(self, m: Module, target: Value, locked: Value) -> Value:
+        """Fills `target` once the PLL has locked, while the system is in reset. Returns whether it has."""
         m.domains.boot = ClockDomain()
         m.d.comb += ClockSignal("boot").eq(ClockSignal())
         m.submodules.boot_reset = FFSynchronizer(~locked, ResetSignal("boot"), init=1, stages=_RESET_CYCLES)
-        loader = KeyLoader(self.family, len(key))
+        loader = KeyLoader(self.family, len(target))
         m.submodules.key = DomainRenamer("boot")(loader)
-        m.d.comb += key.eq(loader.key)
+        m.d.comb += target.eq(loader.contents)
         return loader.loaded

@@ -10,7 +10,6 @@ from polaris._errors import NotSupportedError
 _MODULES = {
     "boards": [
         "amaranth_boards",
-        "litedram",
         "liteeth",
         "litex",
         "pythondata_cpu_vexriscv",

@@ -42,19 +42,18 @@ def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(monkeypatch
     assert "Max frequency" in (folder / "nextpnr_ecp5.log").read_text()
 
 
-def key_of(report):
-    return bytes.fromhex(re.fullmatch(r"udp:10\.0\.0\.7:\d+\?key=([0-9a-f]{16,})", report["url"])[1])
+def key_of(report, ip="10.0.0.7"):
+    return bytes.fromhex(re.fullmatch(rf"udp:{re.escape(ip)}:\d+\?key=([0-9a-f]{{16,}})", report["url"])[1])
 
 
-def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone(monkeypatch, tmp_path):
+def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone_and_routes_alike(monkeypatch, tmp_path):
     use_toys(monkeypatch)
     keys, routed = [], []
-    for folder in (tmp_path / "first", tmp_path / "second"):
-        result = build(
-            "--board", "ulx3s-25f", "--link", "ethernet", "--ip", "10.0.0.7", "-o", folder, "--json"
-        )
+    for ip in ("192.168.7.20", "10.0.0.7"):
+        folder = tmp_path / ip
+        result = build("--board", "ulx3s-25f", "--link", "ethernet", "--ip", ip, "-o", folder, "--json")
         report = json.loads(result.stdout)
-        keys.append(key := key_of(report))
+        keys.append(key := key_of(report, ip))
         routed.append((folder / "top.config").read_text())
 
         clocks = json.loads((folder / "report.json").read_text())["fmax"].values()
@@ -73,7 +72,9 @@ def test_each_ethernet_build_has_a_new_key_in_its_bitstream_alone(monkeypatch, t
                 assert not re.search(f"{key.hex()}|{key[::-1].hex()}|{words}", path.read_text())
         assert (folder / "polaris.url").read_text() == report["url"] + "\n"
     tools.run("ecpunpack", ["polaris.bit", "unpacked"], folder, "Unpacking")
-    assert re.search(rf"\.bram_init \d+\n{words}\n(000\s)+", (folder / "unpacked").read_text())
+    assert re.search(
+        rf"\.bram_init \d+\n{words}\n007 000 000 00a (000\s)+", (folder / "unpacked").read_text()
+    )
     assert keys[0] != keys[1]
     assert routed[0] == routed[1]
 
@@ -126,7 +127,7 @@ def test_the_arty_gets_verilog_constraints_and_a_script_that_puts_the_key_in_las
     assert "synth_design -top top -part xc7a100ticsg324-1L" in calls
     key = int.from_bytes(key_of(report), "little")
     assert calls[-2:] == [
-        f"set_property INIT_00 256'h{key:064x} key/key_rom",
+        f"set_property INIT_00 256'h{0x0A000007:048x}{key:016x} key/key_rom",
         "write_bitstream -force polaris.bit",
     ]
 

@@ -1,44 +1,27 @@
 """The SDRAM model accepts the data sheet's minimum times, and fails on one cycle less."""
 
-from pathlib import Path
-
 import pytest
-from litedram import modules
 
 from polaris import DeviceError
-from polaris_boards.memories.litedram_core import slowest_chip
-from polaris_sim import native
-
-MODE, REFRESH, PRECHARGE, ACTIVE, WRITE, READ, _, NOP = range(8)
-ALL_BANKS = 1 << 10
-UNDRIVEN = 1 << 16
-
-
-class Chip:
-    """By default at 100 MHz, so that a cycle is 10 ns."""
-
-    def __init__(self, library, clock_hz=100e6):
-        self.model = native.Instance(library, clock_hz)
-
-    def do(self, command, *, after=1, bank=0, address=0, dqm=0, dq=UNDRIVEN):
-        """Gives a command `after` cycles after the last one, and returns what is on DQ then."""
-        self.model.call("hold", after - 1, NOP, 0, 0, 0, UNDRIVEN, results=1)
-        return self.model.call("hold", 1, command, bank, address, dqm, dq, results=1)[0]
-
-    def start(self):
-        self.do(PRECHARGE, after=27_000, address=ALL_BANKS)
-        for _ in range(8):
-            self.do(REFRESH, after=10)
-        self.do(MODE, after=10, address=3 << 4)
-        self.do(NOP)
-        return self
+from tests.support.sdram import (
+    ACTIVE,
+    ALL_BANKS,
+    MODE,
+    NOP,
+    PARTS,
+    PRECHARGE,
+    READ,
+    REFRESH,
+    WRITE,
+    Chip,
+    build_model,
+    cycles_of,
+)
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    verilog = tmp_path_factory.mktemp("sdram") / "empty.v"
-    verilog.write_text("module empty(input clk); endmodule\n")
-    return native.library("the SDRAM", verilog, "empty", Path(__file__).with_name("sdram_probe.cpp"))
+    return build_model(tmp_path_factory.mktemp("sdram"))
 
 
 def test_data_comes_after_the_cas_latency_and_masks_hold(library):
@@ -76,13 +59,6 @@ def test_minimum_times(library, rule, before, last, cycles):
         run(cycles - 1)
 
 
-PARTS = [modules.MT48LC16M16, modules.IS42S16160, modules.AS4C16M16, modules.W9825G6KH6]
-
-
-def cycles_of(chip, rule):
-    return getattr(chip.timing_settings, rule) or 0
-
-
 @pytest.mark.parametrize("clock_hz", [60e6, 90e6, 133e6])
 @pytest.mark.parametrize(
     ("rule", "before", "last"),
@@ -107,15 +83,6 @@ def test_the_model_asks_as_much_as_the_slowest_part_in_litedrams_tables(
     run(cycles)
     with pytest.raises(DeviceError, match=rule):
         run(cycles - 1)
-
-
-@pytest.mark.parametrize("part", PARTS)
-def test_the_controller_waits_as_long_as_litedram_would_for_each_part(part):
-    for clock_hz in range(25_000_000, 133_000_001, 1_000_000):
-        ours, theirs = slowest_chip(clock_hz), part(clock_hz, "1:1")
-        for rule in ("tRP", "tRCD", "tWR", "tWTR", "tRFC", "tCCD", "tRRD", "tRC", "tRAS"):
-            assert cycles_of(ours, rule) >= cycles_of(theirs, rule), (rule, clock_hz)
-        assert cycles_of(ours, "tREFI") <= cycles_of(theirs, "tREFI")
 
 
 @pytest.mark.parametrize(

@@ -31,21 +31,22 @@ class SerialToy(wiring.Component):
 
 
 class EthernetToy(wiring.Component):
-    """Sends the key over and over, and adds up what it receives with a chain of `adders`."""
+    """Sends the key and its address over and over, and adds up what it receives with a chain of `adders`."""
 
     def __init__(self, bits, adders):
         self._adders = adders
-        line = {"key": In(64), "rx_data": In(bits), "rx_valid": In(1), "tx_data": Out(bits), "tx_en": Out(1)}
+        line = {"key": In(64), "ip": In(32), "rx_data": In(bits), "rx_valid": In(1)}
+        line |= {"tx_data": Out(bits), "tx_en": Out(1)}
         super().__init__({"line": Out(wiring.Signature(line)), "leds": Out(4)})
 
     def elaborate(self, platform):
         m, line = Module(), self.line
         total = Signal(24)
-        place = Signal(range(64 // len(line.tx_data)))
+        place = Signal(range(128 // len(line.tx_data)))
         m.d.eth_rx += total.eq(_add(total, Cat(line.rx_valid, line.rx_data), self._adders))
         m.d.eth_tx += place.eq(place + 1)
         m.d.comb += [
-            line.tx_data.eq(line.key.word_select(place, len(line.tx_data))),
+            line.tx_data.eq(Cat(line.key, line.ip).word_select(place, len(line.tx_data))),
             line.tx_en.eq(place == 0),
         ]
         m.d.sync += self.leds.eq(self.leds + total[-1])

@@ -39,13 +39,13 @@ def key_rom(m: Module, address: Value) -> Value:
     return read.data
 
 
-def pack(folder: Path, dividers: Dividers, key: bytes) -> Path:
+def pack(folder: Path, dividers: Dividers, rom: bytes) -> Path:
     """Writes `NAME`, unless its clocks are not those of `dividers`. No other file keeps the key."""
     routed = (folder / flow.ROUTED).read_text()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         # The tools see only `folder`, so their paths are relative to it.
         keyed, packed, unpacked = (f"{Path(scratch).name}/{name}" for name in ("keyed", NAME, "unpacked"))
-        (folder / keyed).write_text(_with_key(routed, key) if key else routed)
+        (folder / keyed).write_text(_with_rom(routed, rom) if rom else routed)
         tools.run("ecppack", ["--compress", keyed, packed], folder, "Writing the bitstream")
         tools.run("ecpunpack", [packed, unpacked], folder, "Checking the bitstream's clocks")
 
@@ -55,14 +55,14 @@ def pack(folder: Path, dividers: Dividers, key: bytes) -> Path:
             and math.isclose(found.sdram_lead_seconds, dividers.sdram_lead_seconds)
         ):
             raise DeviceError(f"the tools set the PLL up wrongly for {dividers.clock_hz} Hz: {found}")
-        if key:
+        if rom:
             write_secret(folder / NAME, (folder / packed).read_bytes())
         else:
             (folder / packed).replace(folder / NAME)
     return folder / NAME
 
 
-def _with_key(routed: str, key: bytes) -> str:
+def _with_rom(routed: str, rom: bytes) -> str:
     """A RAM that is one bit wide shows in nextpnr's text as its bytes, eight to a line."""
 
     def lines(contents: bytes) -> str:
@@ -73,7 +73,7 @@ def _with_key(routed: str, key: bytes) -> str:
     # The placeholder is public, so a board must never be left with that for its key.
     if routed.count(lines(_PLACEHOLDER)) != 1:
         raise DeviceError("the key's ROM is not in the routed design as expected")
-    return routed.replace(lines(_PLACEHOLDER), lines(key.ljust(len(_PLACEHOLDER), b"\0")))
+    return routed.replace(lines(_PLACEHOLDER), lines(rom.ljust(len(_PLACEHOLDER), b"\0")))
 
 
 def read_clocks(unpacked: str, reference_hz: int) -> PllClocks:

@@ -60,7 +60,7 @@ class Ecp5(Family):
 
     def synthesize(self, design: Design, folder: Path) -> dict[str, Any]:
         """Writes the netlist and returns its top module. Raises `InvalidError` if the chip has no room."""
-        # The modules that come as Verilog are LiteDRAM's and LiteEth's, which have the deepest logic.
+        # The module that comes as Verilog is LiteEth's, which has the deepest logic.
         deep = [Path(name).stem for name in design.platform.extra_files] if self.tight else []
         flow.synthesize(design.verilog, "top", folder, deep=deep)
 
@@ -83,7 +83,7 @@ class Ecp5(Family):
                 )
         return top
 
-    def build(self, design: Design, folder: Path, *, seed: int, key: bytes) -> Build:
+    def build(self, design: Design, folder: Path, *, seed: int, rom: bytes) -> Build:
         # A bitstream from an earlier build must not pass for this one's.
         (folder / bitstream.NAME).unlink(missing_ok=True)
         core_clock_names = _names_of_core_clock(self.synthesize(design, folder))
@@ -105,7 +105,7 @@ class Ecp5(Family):
                     f"{subject} reaches {clock.fmax_mhz} MHz, not {clock.wanted_mhz:g}: try {remedy}another "
                     f"--seed. The logs are in {folder}, and the slowest paths are:\n{paths}"
                 )
-        packed = bitstream.pack(folder, design.dividers, key)
+        packed = bitstream.pack(folder, design.dividers, rom)
         return Build(clock_mhz, area, bitstream=packed, fmax_mhz=core.fmax_mhz)
 
     def other_chip(self, platform: Any, bitstream: bytes) -> str | None:

@@ -28,7 +28,10 @@ class EthernetLink(Link):
     phy: Phy = "rmii"
 
     def endpoint(self, memory: DeviceMemory, clock_hz: int) -> Endpoint:
-        return EthernetEndpoint(memory, clock_hz, self.phy, self.ip)
+        return EthernetEndpoint(memory, clock_hz, self.phy)
+
+    def rom(self, key: bytes) -> bytes:
+        return key + int(self.ip).to_bytes(4, "little")
 
     def url(self, key: bytes) -> str:
         return f"udp:{self.ip}:{link.UDP_PORT}?key={key.hex()}"
@@ -46,15 +49,15 @@ class EthernetEndpoint(Endpoint):
     Nothing on the way in can make the PHY wait. What finds no room is dropped whole, to be sent again.
     """
 
-    def __init__(self, memory: DeviceMemory, clock_hz: int, phy: Phy, ip: IPv4Address) -> None:
-        self._stack = LiteEthCore(phy, ip)
+    def __init__(self, memory: DeviceMemory, clock_hz: int, phy: Phy) -> None:
+        self._stack = LiteEthCore(phy)
         pins = {
             "rx_data": In(PHY_BITS[phy]),
             "rx_valid": In(1),
             "tx_data": Out(PHY_BITS[phy]),
             "tx_en": Out(1),
         }
-        super().__init__({"key": In(8 * link.KEY_BYTES), **pins}, memory, clock_hz)
+        super().__init__({"key": In(8 * link.KEY_BYTES), "ip": In(32), **pins}, memory, clock_hz)
 
     def add_framing(self, m: Module, bridge: Bridge) -> None:
         line, frames, mailbox = self.line, FrameFilter(), Mailbox()
@@ -62,6 +65,7 @@ class EthernetEndpoint(Endpoint):
         m.submodules.frames = DomainRenamer("eth_rx")(frames)
         m.submodules.mailbox = DomainRenamer("eth_rx")(mailbox)
         m.d.comb += [
+            stack.ip.eq(line.ip),
             stack.rx_data.eq(line.rx_data),
             stack.rx_valid.eq(line.rx_valid),
             line.tx_data.eq(stack.tx_data),

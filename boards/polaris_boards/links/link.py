@@ -55,6 +55,10 @@ class Link(ABC):
     @abstractmethod
     def endpoint(self, memory: DeviceMemory, clock_hz: int) -> Endpoint: ...
 
+    def rom(self, key: bytes) -> bytes:
+        """What goes into the bitstream after routing: `line.key` and then `line.ip`, if it has those."""
+        return b""
+
     @abstractmethod
     def url(self, key: bytes) -> str:
         """What opens a board that was built with `key`, which is empty if its `line` takes none."""

@@ -12,7 +12,6 @@ The blocks are LiteEth's. The wiring between them is ours, since its stock core 
 It also counts the gap between frames in cycles, though RMII takes four for a byte. Here it is the standard's.
 """
 
-from ipaddress import IPv4Address
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -36,20 +35,19 @@ FRAMES = stream.Signature(data.StructLayout({**_BEAT, "error": 1}))
 
 _GAP_BITS = 96
 _PING_BUFFER_BYTES = 2048
-
-
-def mac_address(ip: IPv4Address) -> int:
-    """A locally administered address, which is unique wherever `ip` is."""
-    return (0x0250 << 32) | int(ip)
+_MAC_PREFIX = 0x0250
+"""Before the IP address, it makes a locally administered hardware address that is unique wherever that is."""
 
 
 class LiteEthCore(wiring.Component):
     """All ports are in the domain `eth_rx`, but for `tx_data` and `tx_en`, which are in `eth_tx`.
 
     `sender` holds for the datagram on `received`. `recipient` and `length` must hold for the one on
-    `to_send`, which must come without gaps. A frame's `error` counts with its last byte.
+    `to_send`, which must come without gaps. A frame's `error` counts with its last byte. `ip`, our own
+    address, may change only during reset.
     """
 
+    ip: Any
     frames: Any
     sound_frames: Any
     received: Any
@@ -62,11 +60,11 @@ class LiteEthCore(wiring.Component):
     tx_data: Any
     tx_en: Any
 
-    def __init__(self, phy: Phy, ip: IPv4Address) -> None:
+    def __init__(self, phy: Phy) -> None:
         self._phy: Phy = phy
-        self._ip = ip
         super().__init__(
             {
+                "ip": In(32),
                 "rx_data": In(PHY_BITS[phy]),
                 "rx_valid": In(1),
                 "tx_data": Out(PHY_BITS[phy]),
@@ -89,7 +87,7 @@ class LiteEthCore(wiring.Component):
                 ports |= {f"{direction}_{path[0]}_{field}": value[field] for field, _ in member.shape}
             else:
                 ports[f"{direction}_{'_'.join(path)}"] = value
-        platform.add_file(f"{MODULE}.v", _generate(self._phy, self._ip, [name[2:] for name in ports]))
+        platform.add_file(f"{MODULE}.v", _generate(self._phy, [name[2:] for name in ports]))
 
         for theirs, ours in {"sys": "eth_rx", "eth_rx": "eth_rx", "eth_tx": "eth_tx"}.items():
             ports |= {f"i_{theirs}_clk": ClockSignal(ours), f"i_{theirs}_rst": ResetSignal(ours)}
@@ -98,14 +96,15 @@ class LiteEthCore(wiring.Component):
         return m
 
 
-def _generate(phy: Phy, ip: IPv4Address, port_names: list[str]) -> str:
+def _generate(phy: Phy, port_names: list[str]) -> str:
     """The module's Verilog. `top` and what the helpers below add to it are Migen's, not Amaranth's."""
     import migen
     from litex.build.io import SDRInput, SDROutput
     from migen.fhdl import verilog
 
     top: Any = migen.Module()
-    signals: dict[str, Any] = {}
+    ip = migen.Signal(32)
+    signals: dict[str, Any] = {"ip": ip}
     mac = _add_mac(top, phy, signals)
     _add_arp(top, mac, ip)
     network = _add_ip(top, mac, ip)
@@ -130,6 +129,12 @@ def _generate(phy: Phy, ip: IPv4Address, port_names: list[str]) -> str:
 
 def _fields(name: str, endpoint: Any, *more: str) -> dict[str, Any]:
     return {f"{name}_{field}": getattr(endpoint, field) for field in ("valid", "ready", *_BEAT, *more)}
+
+
+def _mac_address(ip: Any) -> Any:
+    import migen
+
+    return migen.Cat(ip, migen.Constant(_MAC_PREFIX, 16))
 
 
 def _add_mac(top: Any, phy: Phy, signals: dict[str, Any]) -> SimpleNamespace:
@@ -184,13 +189,13 @@ def _add_gap(top: Any, transmitter: Any, cycles: int) -> Any:
     return sink
 
 
-def _add_arp(top: Any, mac: SimpleNamespace, ip: IPv4Address) -> None:
+def _add_arp(top: Any, mac: SimpleNamespace, ip: Any) -> None:
     """Answers requests for our address, and makes none."""
     from liteeth.common import ethernet_type_arp
     from liteeth.core.arp import LiteEthARPRX, LiteEthARPTX
     from litex.soc.interconnect.stream import PipeValid
 
-    rx, tx = LiteEthARPRX(mac_address(ip), int(ip)), LiteEthARPTX(mac_address(ip), int(ip))
+    rx, tx = LiteEthARPRX(_mac_address(ip), ip), LiteEthARPTX(_mac_address(ip), ip)
     asked, port = PipeValid(rx.source.description), mac.crossbar.get_port(ethernet_type_arp)
     top.submodules += [rx, asked, tx]
     top.comb += [
@@ -203,7 +208,7 @@ def _add_arp(top: Any, mac: SimpleNamespace, ip: IPv4Address) -> None:
     ]
 
 
-def _add_ip(top: Any, mac: SimpleNamespace, ip: IPv4Address) -> SimpleNamespace:
+def _add_ip(top: Any, mac: SimpleNamespace, ip: Any) -> SimpleNamespace:
     """`sender` is the hardware address that a packet came from; `recipients` is where each protocol's go."""
     import migen
     from liteeth import common
@@ -213,8 +218,8 @@ def _add_ip(top: Any, mac: SimpleNamespace, ip: IPv4Address) -> SimpleNamespace:
     table = SimpleNamespace(
         request=Endpoint(common.arp_table_request_layout), response=Endpoint(common.arp_table_response_layout)
     )
-    rx = LiteEthIPRX(mac_address(ip), int(ip), with_broadcast=False)
-    tx = LiteEthIPTX(mac_address(ip), int(ip), table)
+    rx = LiteEthIPRX(_mac_address(ip), ip, with_broadcast=False)
+    tx = LiteEthIPTX(_mac_address(ip), ip, table)
     crossbar, port = LiteEthIPV4Crossbar(), mac.crossbar.get_port(common.ethernet_type_ip)
     recipients = SimpleNamespace(udp=migen.Signal(48), ping=migen.Signal(48, reset_less=True))
     is_udp = tx.buffer.source.protocol == common.udp_protocol
@@ -231,15 +236,15 @@ def _add_ip(top: Any, mac: SimpleNamespace, ip: IPv4Address) -> SimpleNamespace:
     return SimpleNamespace(crossbar=crossbar, sender=mac.sender, recipients=recipients)
 
 
-def _add_ping(top: Any, network: SimpleNamespace, ip: IPv4Address) -> None:
+def _add_ping(top: Any, network: SimpleNamespace, ip: Any) -> None:
     import migen
     from liteeth.common import icmp_protocol
     from liteeth.core.icmp import LiteEthICMPEcho, LiteEthICMPRX, LiteEthICMPTX
 
     rx, echo, tx = (
-        LiteEthICMPRX(int(ip)),
+        LiteEthICMPRX(ip),
         LiteEthICMPEcho(fifo_depth=_PING_BUFFER_BYTES),
-        LiteEthICMPTX(int(ip)),
+        LiteEthICMPTX(ip),
     )
     port, answering = network.crossbar.get_port(icmp_protocol), migen.Signal()
     top.submodules += [rx, echo, tx]
@@ -258,10 +263,10 @@ def _add_ping(top: Any, network: SimpleNamespace, ip: IPv4Address) -> None:
     ]
 
 
-def _add_udp(top: Any, network: SimpleNamespace, ip: IPv4Address, signals: dict[str, Any]) -> None:
+def _add_udp(top: Any, network: SimpleNamespace, ip: Any, signals: dict[str, Any]) -> None:
     from liteeth.core.udp import LiteEthUDP
 
-    top.submodules.udp = udp = LiteEthUDP(network, int(ip))
+    top.submodules.udp = udp = LiteEthUDP(network, ip)
     port = udp.crossbar.get_port(link.UDP_PORT)
     top.comb += [port.sink.src_port.eq(link.UDP_PORT), port.sink.last_be.eq(port.sink.last)]
     signals |= _fields("received", port.source) | _fields("to_send", port.sink)

@@ -18,7 +18,7 @@ foreach kind {-setup -hold} {
     }
 }
 
-# The Ethernet link's key goes in last, so that it changes neither placement nor routing.
+# The Ethernet link's key and address go in last, so that they change neither placement nor routing.
 set rom [get_cells -quiet -hierarchical -filter {REF_NAME == RAMB18E1 && NAME =~ *key_rom}]
 if {[llength $rom] > 0} {
     set channel [open key.hex]

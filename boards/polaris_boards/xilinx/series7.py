@@ -56,7 +56,7 @@ class Series7(Family):
         )
         return word[0]
 
-    def build(self, design: Design, folder: Path, *, seed: int, key: bytes) -> Build:
+    def build(self, design: Design, folder: Path, *, seed: int, rom: bytes) -> Build:
         # Those of an earlier build must not pass for this one's.
         for name in ("build.tcl", "polaris.bit", KEY_FILE):
             (folder / name).unlink(missing_ok=True)
@@ -70,8 +70,8 @@ class Series7(Family):
             constraints += f"\nset_clock_groups -asynchronous {' '.join(groups)}\n"
         (folder / "top.xdc").write_text(constraints)
         (folder / "top.v").write_text(design.verilog)
-        if key:
-            write_secret(folder / KEY_FILE, f"{int.from_bytes(key, 'little'):064x}\n".encode())
+        if rom:
+            write_secret(folder / KEY_FILE, f"{int.from_bytes(rom, 'little'):064x}\n".encode())
         script = write_script("bitstream.tcl", folder, part=design.platform._part)
         return Build(design.dividers.clock_hz / 1e6, area, script=script)
 

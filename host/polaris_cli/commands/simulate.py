@@ -85,8 +85,7 @@ def power_up(
         raise InputError(f"{chosen.name} has no link to simulate: use --device sim:{chosen.config}")
     loaded, clock_hz = Config.load(config or chosen.config), chosen.clock_hz(chosen.wanted_hz(clock))
     sources = native.source_text(Path(polaris_boards.__path__[0]))
-    versions = [metadata.version(name) for name in ("litedram", "liteeth")]
-    inputs = [loaded, clock_hz, chosen.link, chosen.memory, sources, versions]
+    inputs = [loaded, clock_hz, chosen.link, chosen.memory, sources, metadata.version("liteeth")]
     verilog = native.cached_verilog(inputs, lambda: chosen.simulation(loaded, clock_hz))
     match chosen.link:
         case SerialLink(rate):

@@ -1,4 +1,4 @@
-"""The netlists of two boards: the core, the bridge, LiteDRAM and the pads' registers."""
+"""The netlists of two boards: the core, the bridge, the SDRAM's controller and the pads' registers."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The unchanged serial driver against a board's RTL: UART, bridge, core, LiteDRAM and the SDRAM model."""
+"""The unchanged serial driver against a board's RTL: UART, bridge, core, SDRAM controller and model."""
 
 import contextlib
 import os
