@@ -91,7 +91,7 @@ class Owner:
         self.session, self.sequence = hello.session, hello.sequence
 
     def request(self, *operations, ahead=0, **header):
-        header = {"session": self.session, "sequence": self.sequence + ahead, **header}
+        header = {"session": self.session, "sequence": (self.sequence + ahead) % (1 << 32), **header}
         return request(header.pop("key", self.pins.key), *operations, **header)
 
     def peek(self, size_bytes=4):
