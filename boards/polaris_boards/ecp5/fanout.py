@@ -16,6 +16,8 @@ import numpy as np
 from polaris_boards.ecp5.placer import Places
 
 MOST_SINKS = 128
+MOST_CONSTANT_SINKS = 8
+"""Constants are routed last, when a long way is hard to find. In groups of 128, a sink took seconds."""
 COPY_MARK = "$copy"
 """Follows the original's name in that of a copy."""
 _OUTPUTS = {"LUT4": "Z", "TRELLIS_FF": "Q"}
@@ -24,6 +26,7 @@ _WIRED_CONSTANTS = {
     "CCU2C": ("CIN",),
     "MULT18X18D": ("SIGNEDA", "SIGNEDB", "SOURCEA", "SOURCEB"),
     "TRELLIS_DPR16X4": ("RAD", "WAD"),
+    "TRELLIS_FF": ("DI",),
 }
 """Where nextpnr would route a constant, from one LUT for the whole chip."""
 _CLOCK_PORTS = ("CLK", "WCK")
@@ -59,7 +62,7 @@ def split_large_nets(top: dict[str, Any], places: Places) -> None:
         for name, cell in [item for item in cells.items() if item[1]["type"] == kind]:
             ends = sinks[cell["connections"][output][0]]
             if len(ends) > MOST_SINKS and not any(sink.port.startswith(_CLOCK_PORTS) for sink in ends):
-                groups = list(_neighbourhoods(ends, place_of))
+                groups = list(_neighbourhoods(ends, place_of, MOST_SINKS))
                 del groups[np.argmin([math.dist(middle(group), place_of[name]) for group in groups])]
                 for group in groups:
                     drive(group, name, cell)
@@ -67,7 +70,7 @@ def split_large_nets(top: dict[str, Any], places: Places) -> None:
     sinks = _sinks_by_net(cells)
     for level in "01":
         ends = [end for end in sinks[level] if end.port in _WIRED_CONSTANTS.get(cells[end.cell]["type"], ())]
-        for group in _neighbourhoods(ends, place_of):
+        for group in _neighbourhoods(ends, place_of, MOST_CONSTANT_SINKS):
             drive(group, f"$constant{level}", _constant_lut(level))
 
 
@@ -81,17 +84,17 @@ def _sinks_by_net(cells: dict[str, Any]) -> dict[int | str, list[_Sink]]:
     return sinks
 
 
-def _neighbourhoods(sinks: list[_Sink], place_of: dict[str, Any]) -> Iterator[list[_Sink]]:
+def _neighbourhoods(sinks: list[_Sink], place_of: dict[str, Any], most: int) -> Iterator[list[_Sink]]:
     """Cuts across the longer side, again and again, into as few groups as may be."""
-    groups = -(-len(sinks) // MOST_SINKS)
+    groups = -(-len(sinks) // most)
     if groups == 1:
         yield sinks
     elif groups:
         axis = np.std([place_of[sink.cell] for sink in sinks], axis=0).argmax()
         ordered = sorted(sinks, key=lambda sink: place_of[sink.cell][axis])
         cut = len(sinks) * (groups // 2) // groups
-        yield from _neighbourhoods(ordered[:cut], place_of)
-        yield from _neighbourhoods(ordered[cut:], place_of)
+        yield from _neighbourhoods(ordered[:cut], place_of, most)
+        yield from _neighbourhoods(ordered[cut:], place_of, most)
 
 
 def _constant_lut(level: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ MOST_SINKS = 4
 @pytest.fixture(autouse=True)
 def small_nets(monkeypatch):
     monkeypatch.setattr(fanout, "MOST_SINKS", MOST_SINKS)
+    monkeypatch.setattr(fanout, "MOST_CONSTANT_SINKS", 2)
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +72,9 @@ def test_luts_flip_flops_and_both_constants_are_copied_until_no_net_is_large(net
         for port, nets in cell["connections"].items():
             ends[cell["port_directions"][port]].update(nets)
     assert max(ends["output"].values()) == 1
-    for cell in copies(after).values():
+    for name, cell in copies(after).items():
         (net,) = cell["connections"].get("Q") or cell["connections"]["Z"]
-        assert 0 < ends["input"][net] <= MOST_SINKS
+        assert 0 < ends["input"][net] <= (2 if "$constant" in name else MOST_SINKS)
 
 
 def test_yosys_proves_the_split_netlist_equal_and_a_wrong_copy_not(netlist, tmp_path):
