@@ -5,10 +5,12 @@ import re
 import shutil
 import stat
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from polaris_boards import catalog, tools
+from polaris_boards.ecp5 import flow
 from polaris_boards.ecp5.chips import part_of
 from tests.support.toy_boards import fake_loader, polaris, use_toys
 
@@ -40,6 +42,27 @@ def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(monkeypatch
     assert not bitstream.exists()
     assert not loader.exists()
     assert "Max frequency" in (folder / "nextpnr_ecp5.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("reached_mhz", "seeds", "status"), [([55, 61], [7, 8], 0), ([55, 59, 52], [7, 8, 9], 1), ([50], [7], 1)]
+)
+def test_a_near_miss_is_placed_again_with_the_next_seed(monkeypatch, tmp_path, reached_mhz, seeds, status):
+    real_route, netlists = flow.route, {}
+
+    def route(part, folder, *, seed, **options):
+        netlists[seed] = (folder / flow.NETLIST).read_bytes()
+        area, clocks = real_route(part, folder, seed=seed, **options)
+        (folder / flow.NETLIST).write_bytes(netlists[seed] + b" ")  # As a floorplan changes it.
+        return area, [replace(clock, fmax_mhz=reached_mhz[seed - 7]) for clock in clocks]
+
+    use_toys(monkeypatch, adders=1)
+    monkeypatch.setattr(flow, "route", route)
+    result = build("--board", "ulx3s-25f", "--seed", 7, "-o", tmp_path)
+    assert (list(netlists), result.exit_code) == (seeds, status)
+    assert len(set(netlists.values())) == 1
+    assert result.stderr.count("Trying seed") == len(seeds) - 1
+    assert (tmp_path / "polaris.bit").exists() == (status == 0)
 
 
 def key_of(report, ip="10.0.0.7"):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from amaranth import Module, Value
 
 from polaris import DeviceError, InvalidError
 from polaris.isa import Config
+from polaris_boards.area import Area
 from polaris_boards.board import Build
 from polaris_boards.ecp5 import bitstream, flow
 from polaris_boards.ecp5.multiplier import DspMultipliers
@@ -20,6 +22,8 @@ from polaris_boards.family import Design, Family
 from polaris_hw.matrix.array import multiplier_count
 
 _PATHS_SHOWN = 10
+_SEEDS, _NEAR_MISS = 3, 0.85
+"""How many to try, while each reaches this share of every clock. On a full 85F they differ by over 10%."""
 _DSPS = {"12k": 28, "25k": 28, "45k": 72, "85k": 156}
 _BLOCK_RAMS = {"12k": 56, "25k": 56, "45k": 108, "85k": 208}
 """As nextpnr has them. It takes a 12F for the 25F, whose die it shares."""
@@ -88,14 +92,7 @@ class Ecp5(Family):
         (folder / bitstream.NAME).unlink(missing_ok=True)
         core_clock_names = _names_of_core_clock(self.synthesize(design, folder))
         clock_mhz = design.dividers.clock_hz / 1e6
-        area, clocks = flow.route(
-            part_of(design.platform),
-            folder,
-            target_mhz=clock_mhz,
-            seed=seed,
-            constraints=design.files["top.lpf"],
-            tight=self.tight,
-        )
+        area, clocks = self._route(design, folder, seed)
         (core,) = (clock for clock in clocks if clock.name in core_clock_names)
         for clock in sorted(clocks, key=lambda clock: clock is not core):
             if clock.fmax_mhz < clock.wanted_mhz:
@@ -107,6 +104,25 @@ class Ecp5(Family):
                 )
         packed = bitstream.pack(folder, design.dividers, rom)
         return Build(clock_mhz, area, bitstream=packed, fmax_mhz=core.fmax_mhz)
+
+    def _route(self, design: Design, folder: Path, first_seed: int) -> tuple[Area, list[flow.Clock]]:
+        """After a near miss it starts again from the netlist, just as a build with the next seed would."""
+        netlist, seed = (folder / flow.NETLIST).read_bytes(), first_seed
+        while True:
+            area, clocks = flow.route(
+                part_of(design.platform),
+                folder,
+                target_mhz=design.dividers.clock_hz / 1e6,
+                seed=seed,
+                constraints=design.files["top.lpf"],
+                tight=self.tight,
+            )
+            share = min(clock.fmax_mhz / clock.wanted_mhz for clock in clocks)
+            if not _NEAR_MISS <= share < 1 or seed + 1 == first_seed + _SEEDS:
+                return area, clocks
+            print(f"Seed {seed} reached {share:.1%} of a clock. Trying seed {seed + 1}.", file=sys.stderr)
+            (folder / flow.NETLIST).write_bytes(netlist)
+            seed += 1
 
     def other_chip(self, platform: Any, bitstream: bytes) -> str | None:
         named = re.search(rb"Part: ((LFE5\w+-\d+F)-\d(\w+))", bitstream[:1024])

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     help="The folder for the results and the logs.  [default: build/BOARD]",
 )
 @click.option(
-    "--seed", default=1, show_default=True, type=click.IntRange(1, 2**31 - 1), help="The placer's seed."
+    "--seed", default=1, show_default=True, type=click.IntRange(1, 2**31 - 1), help="The placer's first seed."
 )
 @click.option("--program", is_flag=True, help="Then load the bitstream into the FPGA, with openFPGALoader.")
 @json_option
