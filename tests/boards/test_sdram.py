@@ -71,7 +71,7 @@ def serve(library, requests, clock_hz=90e6, bus_bytes=4):
         await ctx.tick().repeat(2)
         for request in [*requests, *[None] * 40]:
             ctx.set(port.request.valid, request is not None)
-            ctx.set(port.request.p, request or {})
+            ctx.set(port.request.p, request or {"write": len(cycles) % 2, "address": len(cycles)})
             while not await tick(ctx) and request:
                 assert len(cycles) < 100_000
 
