@@ -17,7 +17,7 @@ from polaris_boards.ecp5.placer import Places
 
 MOST_SINKS = 128
 MOST_CONSTANT_SINKS = 8
-"""Constants are routed last, when a long way is hard to find. In groups of 128, a sink took seconds."""
+"""Constants are routed last, when a long way is hard to find. The full 85F ends quickly with this."""
 COPY_MARK = "$copy"
 """Follows the original's name in that of a copy."""
 _OUTPUTS = {"LUT4": "Z", "TRELLIS_FF": "Q"}
