@@ -209,7 +209,7 @@ def matrix_queue(config, only):
     if only:  # A search for a trace from reset is too slow to fill a whole tile.
         object.__setattr__(config := copy.copy(config), "accumulator_rows", 4)
     drain.Requantizer.elaborate = drain.Activation.elaborate = do_anything
-    p, rows = Proof(design := drain.Drain(config), only), config.accumulator_rows
+    p, rows = Proof(drain.Drain(config), only), config.accumulator_rows
     dut, groups, finished, in_group = p.dut, p.dut.groups, p.dut.finished, Signal(range(rows))
     with p.m.If(finished.valid):
         p.m.d.sync += in_group.eq(Mux(finished.p.ends_group, 0, in_group + (in_group != rows - 1)))
@@ -224,13 +224,12 @@ def matrix_queue(config, only):
     pixels = backlog + dut.fetched_valid + dut.valid
     ends, oldest_ends = p.marks(finished.p.ends_group, finished.valid, pixels, rows + 3)
     p.assume(dut.pixel.ends_group == oldest_ends, dut.valid)
-    new_slow, now_slow = (~design._is_last_beat(group, 0) for group in (design.groups.p, dut.group))
-    slow, oldest_slow = p.marks(new_slow, groups.w_en, groups.level, groups.depth)
-    p.assume(now_slow == oldest_slow, groups.r_rdy)
+    slow, oldest_slow = p.marks(dut.new_last_beat != 0, groups.w_en, groups.level, groups.depth)
+    p.assume((dut.last_beat != 0) == oldest_slow, groups.r_rdy)
 
     p.lemma((groups.inner_level < groups.depth) & (slow == dut.holds_slow))
-    p.lemma(dut.holds_slow & (groups.level == 1), (backlog > 1) | (dut.channel != 0))
-    p.lemma(dut.valid, dut.channel != 0)
+    p.lemma(dut.holds_slow & (groups.level == 1), (backlog > 1) | (dut.beat != 0))
+    p.lemma(dut.valid, dut.beat != 0)
     p.lemma((pixels <= rows) & (ends[3:] == 0) & (groups.level == unfinished + sum(ends[:3])))
     p.lemma((in_group == 0) & (ends[0] | (pixels == 0)), unfinished == 0)
     p.lemma(in_group >= pixels, ends == 0)

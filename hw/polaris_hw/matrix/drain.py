@@ -53,18 +53,21 @@ class Drain(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         ends_pixel, ends_group = Signal(), Signal()
-        group = self._queue_groups(m, take=ends_group)
+        group, last_beat = self._queue_groups(m, take=ends_group)
         valid, pixel = self._queue_pixels(m, take=ends_pixel)
 
         opens_group = Signal(init=1)
         channel = Signal(range(self._config.array_columns))  # the first of this beat
+        # `channel` has sinks all over the drain, so the handshake, which must be quick, counts for itself.
+        beat = Signal.like(last_beat)
         row_offset = Signal.like(group.address)
         column_offset = Signal.like(group.address)
-        m.d.comb += ends_pixel.eq(self._is_last_beat(group, channel))
+        m.d.comb += ends_pixel.eq(beat == last_beat)
         m.d.comb += ends_group.eq(valid & ends_pixel & pixel.ends_group)
         with m.If(valid):
             step = Mux(group.result == Result.WORDS, self._word_lanes, self._lanes)
             m.d.sync += [opens_group.eq(ends_group), channel.eq(Mux(ends_pixel, 0, channel + step))]
+            m.d.sync += beat.eq(Mux(ends_pixel, 0, beat + 1))
             with m.If(ends_pixel):
                 m.d.sync += column_offset.eq(Mux(pixel.ends_row, 0, column_offset + group.column_stride))
             with m.If(ends_pixel & pixel.ends_row):
@@ -144,27 +147,26 @@ class Drain(wiring.Component):
             for lane, step in enumerate(steps)
         ]
 
-    def _is_last_beat(self, group: Any, channel: Any) -> Any:
-        differing = group.last_channel ^ channel
-        wide, narrow = (~differing[_log2(step) :].any() for step in (self._word_lanes, self._lanes))
-        return Mux(group.result == Result.WORDS, wide, narrow)
-
-    def _queue_groups(self, m: Module, take: Signal) -> Any:
-        width = group_layout(self._config).size
-        m.submodules.groups = queue = fifo.SyncFIFOBuffered(width=width, depth=_GROUPS_IN_FLIGHT)
-        group = group_layout(self._config)(queue.r_data)
+    def _queue_groups(self, m: Module, take: Signal) -> tuple[Any, Value]:
+        """The oldest group, and the number of the last beat of each of its pixels."""
+        new, layout = self.groups.p, group_layout(self._config)
+        wide, narrow = (new.last_channel[_log2(step) :] for step in (self._word_lanes, self._lanes))
+        new_last_beat = Mux(new.result == Result.WORDS, wide, narrow)
+        entry = Cat(new, new_last_beat)
+        m.submodules.groups = queue = fifo.SyncFIFOBuffered(width=len(entry), depth=_GROUPS_IN_FLIGHT)
+        group, last_beat = layout(queue.r_data[: layout.size]), queue.r_data[layout.size :]
         holds_slow = Signal()
         m.d.comb += [
             self.groups.ready.eq(queue.w_rdy & ~holds_slow),
             queue.w_en.eq(fired(self.groups)),
-            queue.w_data.eq(self.groups.p),
+            queue.w_data.eq(entry),
             queue.r_en.eq(take),
         ]
         with m.If(fired(self.groups)):
-            m.d.sync += holds_slow.eq(~self._is_last_beat(self.groups.p, 0))
-        with m.Elif(take & ~self._is_last_beat(group, 0)):
+            m.d.sync += holds_slow.eq(new_last_beat != 0)
+        with m.Elif(take & (last_beat != 0)):
             m.d.sync += holds_slow.eq(0)
-        return group
+        return group, last_beat
 
     def _queue_pixels(self, m: Module, take: Signal) -> tuple[Signal, Any]:
         """A FIFO that cannot fill, with a register after its RAM."""
