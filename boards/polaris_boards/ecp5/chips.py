@@ -66,7 +66,7 @@ class Ecp5(Family):
         """Writes the netlist and returns its top module. Raises `InvalidError` if the chip has no room."""
         # The module that comes as Verilog is LiteEth's, which has the deepest logic.
         deep = [Path(name).stem for name in design.platform.extra_files] if self.tight else []
-        flow.synthesize(design.verilog, "top", folder, deep=deep)
+        flow.synthesize(design.verilog, "top", folder, tight=self.tight, deep=deep)
 
         top = json.loads((folder / flow.NETLIST).read_text())["modules"]["top"]
         used = Counter(cell["type"] for cell in top["cells"].values())

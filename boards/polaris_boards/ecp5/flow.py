@@ -43,10 +43,13 @@ class Clock:
     fmax_mhz: float
 
 
-def synthesize(verilog: str, top: str, folder: Path, *, deep: Sequence[str] = ()) -> None:
-    """Writes `NETLIST`. `deep` names modules with much more logic between their registers than the rest.
+def synthesize(
+    verilog: str, top: str, folder: Path, *, tight: bool = False, deep: Sequence[str] = ()
+) -> None:
+    """Writes `NETLIST`. To save LUTs, ABC lets every path grow as slow as the slowest, unless `tight`.
 
-    Those are mapped apart, to wide LUTs. Else ABC would let all other paths grow as slow as their slowest.
+    `deep` names modules with much more logic between their registers than the rest. Those are mapped apart,
+    to wide LUTs.
     """
     (folder / "top.v").write_text(_without_brackets_in_names(verilog))
     before, after = [], []
@@ -54,9 +57,10 @@ def synthesize(verilog: str, top: str, folder: Path, *, deep: Sequence[str] = ()
         before += ["design -save source", f"synth_ecp5 -top {module} -run :check", f"design -stash {module}"]
         before += ["design -load source", f"blackbox {module}"]
         after += [f"delete ={module}", f"design -copy-from {module} {module}"]
-    if deep:
+    if tight:
         # As by default, but -t keeps each path short, and not only the longest.
         before += ['scratchpad -set abc9.script "+&scorr;&sweep;&dc2;&dch,-f;&if,-W,300,-t;&mfs"']
+    if deep:
         after += [f"hierarchy -top {top}", "flatten"]
     script = [
         "read_verilog top.v",
