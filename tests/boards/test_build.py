@@ -62,6 +62,8 @@ def test_a_near_miss_is_placed_again_with_the_next_seed(monkeypatch, tmp_path, r
     assert (list(netlists), result.exit_code) == (seeds, status)
     assert len(set(netlists.values())) == 1
     assert result.stderr.count("Trying seed") == len(seeds) - 1
+    kept = sorted(log.name for log in tmp_path.glob("nextpnr_ecp5.*.log"))
+    assert kept == [f"nextpnr_ecp5.seed{seed}.log" for seed in seeds[:-1]]
     assert (tmp_path / "polaris.bit").exists() == (status == 0)
 
 

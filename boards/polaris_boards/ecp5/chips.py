@@ -121,6 +121,7 @@ class Ecp5(Family):
             if not _NEAR_MISS <= share < 1 or seed + 1 == first_seed + _SEEDS:
                 return area, clocks
             print(f"Seed {seed} reached {share:.1%} of a clock. Trying seed {seed + 1}.", file=sys.stderr)
+            flow.keep_log(folder, f"seed{seed}")
             (folder / flow.NETLIST).write_bytes(netlist)
             seed += 1
 

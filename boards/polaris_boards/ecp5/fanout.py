@@ -13,18 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polaris_boards.ecp5.floorplan import dsp_quad
 from polaris_boards.ecp5.placer import Places
 
 MOST_SINKS = 128
 MOST_CONSTANT_SINKS = 8
-"""Constants are routed last, when a long way is hard to find. The full 85F ends quickly with this."""
+"""Constants are routed last, when a long way is hard to find."""
 COPY_MARK = "$copy"
 """Follows the original's name in that of a copy."""
 _OUTPUTS = {"LUT4": "Z", "TRELLIS_FF": "Q"}
 """LUTs go first, since their copies add sinks to the flip-flops before them."""
 _WIRED_CONSTANTS = {
     "CCU2C": ("CIN",),
-    "MULT18X18D": ("SIGNEDA", "SIGNEDB", "SOURCEA", "SOURCEB"),
+    "MULT18X18D": ("CE0", "RST0", "SIGNEDA", "SIGNEDB", "SOURCEA", "SOURCEB"),
     "TRELLIS_DPR16X4": ("RAD", "WAD"),
     "TRELLIS_FF": ("DI",),
 }
@@ -39,7 +40,10 @@ class _Sink(NamedTuple):
 
 
 def split_large_nets(top: dict[str, Any], places: Places) -> None:
-    """Changes a module of Yosys's JSON. `places` has its cells in order, and neighbours share a copy."""
+    """Changes a module of Yosys's JSON, whose DSPs are pinned.
+
+    `places` has its cells in order, and neighbours share a copy.
+    """
     cells = top["cells"]
     place_of = dict(zip(cells, places.T, strict=True))
     nets = (net for wire in top["netnames"].values() for net in wire["bits"] if isinstance(net, int))
@@ -69,9 +73,24 @@ def split_large_nets(top: dict[str, Any], places: Places) -> None:
 
     sinks = _sinks_by_net(cells)
     for level in "01":
-        ends = [end for end in sinks[level] if end.port in _WIRED_CONSTANTS.get(cells[end.cell]["type"], ())]
-        for group in _neighbourhoods(ends, place_of, MOST_CONSTANT_SINKS):
+        for group in _constant_groups(sinks[level], cells, place_of):
             drive(group, f"$constant{level}", _constant_lut(level))
+
+
+def _constant_groups(
+    sinks: list[_Sink], cells: dict[str, Any], place_of: dict[str, Any]
+) -> list[list[_Sink]]:
+    """Four DSPs have one wire for `RST0`, so they must have one driver.
+
+    It must be near, too. From afar the router finds each of the four its own way to that wire, which rips up
+    the others', and every try takes longer than the last.
+    """
+    quads, others = defaultdict[tuple[int, int], list[_Sink]](list), []
+    for sink in sinks:
+        cell = cells[sink.cell]
+        if sink.port in _WIRED_CONSTANTS.get(cell["type"], ()):
+            (quads[dsp_quad(cell)] if cell["type"] == "MULT18X18D" else others).append(sink)
+    return [*quads.values(), *_neighbourhoods(others, place_of, MOST_CONSTANT_SINKS)]
 
 
 def _sinks_by_net(cells: dict[str, Any]) -> dict[int | str, list[_Sink]]:

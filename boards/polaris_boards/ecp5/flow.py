@@ -115,8 +115,14 @@ def route(
     # The default router can stall where wires are dense. Router2 gets through, but its paths are slower.
     with contextlib.suppress(tools.HopelessError):
         return attempt(static, "Placing and routing", router1_has_stalled)
+    keep_log(folder, f"seed{seed}.stalled")
     title = "Placing and routing again, with nextpnr's other router"
     return attempt([*static, "--router", "router2"], title, router2_has_stalled, _ROUTER2_MARGIN)
+
+
+def keep_log(folder: Path, label: str) -> None:
+    """Moves nextpnr's log out of the next attempt's way."""
+    (folder / "nextpnr_ecp5.log").replace(folder / f"nextpnr_ecp5.{label}.log")
 
 
 def router1_has_stalled(log: str) -> bool:

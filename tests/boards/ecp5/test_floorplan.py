@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -58,6 +59,10 @@ def test_nextpnr_routes_a_crowded_chip_with_its_blocks_where_they_were_put(crowd
     assert clock.fmax_mhz > clock.wanted_mhz == 50
     assert "PASS at 50.00 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
 
+    sdf = (crowded / flow.DELAYS).read_text()
+    tied = re.findall(r"INTERCONNECT (\S+) \S+/(?:CE0|RST0|SIGNED.|SOURCE.) ", sdf)
+    assert sorted(Counter(tied).values()) == [4 * 3] * 7 * 2, "each four DSPs have a 0 and a 1 of their own"
+
     cells = json.loads((crowded / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
     sites = {cell["attributes"]["BEL"] for cell in cells if "BEL" in cell["attributes"]}
     assert (area.dsps, area.brams, len(sites)) == (28, 1, 29)
@@ -106,8 +111,9 @@ def test_the_default_router_has_ten_reports_to_get_further(remaining, stalled):
 
 
 def test_router2_takes_over_from_a_router_that_stalls(crowded, capsys, monkeypatch):
-    monkeypatch.setattr(flow, "router1_has_stalled", lambda log: True)
+    monkeypatch.setattr(flow, "router1_has_stalled", lambda log: "Packing" in log)
     _, (clock,) = flow.route(flow.Part("25k"), crowded, target_mhz=50, seed=1)
     assert "other router" in capsys.readouterr().err
     assert clock.fmax_mhz > clock.wanted_mhz == 50
     assert "PASS at 51.50 MHz" in (crowded / "nextpnr_ecp5.log").read_text()
+    assert "Packing" in (crowded / "nextpnr_ecp5.seed1.stalled.log").read_text()
