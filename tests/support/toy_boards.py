@@ -45,8 +45,12 @@ class EthernetToy(wiring.Component):
         place = Signal(range(128 // len(line.tx_data)))
         m.d.eth_rx += total.eq(_add(total, Cat(line.rx_valid, line.rx_data), self._adders))
         m.d.eth_tx += place.eq(place + 1)
+        # A test finds these in the netlist.
+        key, ip = Signal(64, name="key", attrs={"keep": 1}), Signal(32, name="ip", attrs={"keep": 1})
         m.d.comb += [
-            line.tx_data.eq(Cat(line.key, line.ip).word_select(place, len(line.tx_data))),
+            key.eq(line.key),
+            ip.eq(line.ip),
+            line.tx_data.eq(Cat(key, ip).word_select(place, len(line.tx_data))),
             line.tx_en.eq(place == 0),
         ]
         m.d.sync += self.leds.eq(self.leds + total[-1])
