@@ -45,15 +45,18 @@ def test_only_a_build_that_meets_timing_leaves_and_loads_a_bitstream(monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("reached_mhz", "seeds", "status"), [([55, 61], [7, 8], 0), ([55, 59, 52], [7, 8, 9], 1), ([50], [7], 1)]
+    ("reached_mhz", "seeds", "status"),
+    [([55, 61], [7, 8], 0), ([None, 61], [7, 8], 0), ([55, 59, 52], [7, 8, 9], 1), ([50], [7], 1)],
 )
-def test_a_near_miss_is_placed_again_with_the_next_seed(monkeypatch, tmp_path, reached_mhz, seeds, status):
+def test_a_near_miss_or_a_stall_is_placed_again(monkeypatch, tmp_path, reached_mhz, seeds, status):
     real_route, netlists = flow.route, {}
 
     def route(part, folder, *, seed, **options):
         netlists[seed] = (folder / flow.NETLIST).read_bytes()
         area, clocks = real_route(part, folder, seed=seed, **options)
         (folder / flow.NETLIST).write_bytes(netlists[seed] + b" ")  # As a floorplan changes it.
+        if reached_mhz[seed - 7] is None:
+            raise tools.HopelessError("no headway")
         return area, [replace(clock, fmax_mhz=reached_mhz[seed - 7]) for clock in clocks]
 
     use_toys(monkeypatch, adders=1)

@@ -19,6 +19,7 @@ from polaris_boards.ecp5.multiplier import DspMultipliers
 from polaris_boards.ecp5.paths import slowest_paths
 from polaris_boards.ecp5.pll import Ecp5Pll
 from polaris_boards.family import Design, Family
+from polaris_boards.tools import HopelessError
 from polaris_hw.matrix.array import multiplier_count
 
 _PATHS_SHOWN = 10
@@ -106,10 +107,11 @@ class Ecp5(Family):
         return Build(clock_mhz, area, bitstream=packed, fmax_mhz=core.fmax_mhz)
 
     def _route(self, design: Design, folder: Path, first_seed: int) -> tuple[Area, list[flow.Clock]]:
-        """After a near miss it starts again from the netlist, just as a build with the next seed would."""
-        netlist, seed = (folder / flow.NETLIST).read_bytes(), first_seed
-        while True:
-            area, clocks = flow.route(
+        """After a stall or a near miss it starts from the netlist again, as with the next `--seed`."""
+        netlist, last_seed = (folder / flow.NETLIST).read_bytes(), first_seed + _SEEDS - 1
+
+        def attempt(seed: int) -> tuple[Area, list[flow.Clock]]:
+            return flow.route(
                 part_of(design.platform),
                 folder,
                 target_mhz=design.dividers.clock_hz / 1e6,
@@ -117,13 +119,21 @@ class Ecp5(Family):
                 constraints=design.files["top.lpf"],
                 tight=self.tight,
             )
-            share = min(clock.fmax_mhz / clock.wanted_mhz for clock in clocks)
-            if not _NEAR_MISS <= share < 1 or seed + 1 == first_seed + _SEEDS:
-                return area, clocks
-            print(f"Seed {seed} reached {share:.1%} of a clock. Trying seed {seed + 1}.", file=sys.stderr)
+
+        for seed in range(first_seed, last_seed):
+            try:
+                area, clocks = attempt(seed)
+            except HopelessError:
+                outcome = "did not route"
+            else:
+                share = min(clock.fmax_mhz / clock.wanted_mhz for clock in clocks)
+                if not _NEAR_MISS <= share < 1:
+                    return area, clocks
+                outcome = f"reached {share:.1%} of a clock"
+            print(f"Seed {seed} {outcome}. Trying seed {seed + 1}.", file=sys.stderr)
             flow.keep_log(folder, f"seed{seed}")
             (folder / flow.NETLIST).write_bytes(netlist)
-            seed += 1
+        return attempt(last_seed)
 
     def other_chip(self, platform: Any, bitstream: bytes) -> str | None:
         named = re.search(rb"Part: ((LFE5\w+-\d+F)-\d(\w+))", bitstream[:1024])
