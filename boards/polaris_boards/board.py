@@ -34,6 +34,8 @@ class Board(ABC):
     """The configuration that it gets by default."""
     clock_mhz: float
     """Its default clock."""
+    seed: int = 1
+    """The first that its placer tries by default."""
     loader: str | None = None
     """Its name to openFPGALoader."""
 

@@ -58,6 +58,8 @@ class StandaloneBoard(Board):
     """What joins its `uart` to USB, if that is known."""
     phy: Phy | None = None
     """What it has for Ethernet."""
+    ethernet_seed: int = 1
+    """Its `seed` on that link, where the design is another."""
 
     baud: int | None = None
     """Short for `link=SerialLink(baud)`."""
@@ -79,7 +81,8 @@ class StandaloneBoard(Board):
             self.dividers(self.wanted_hz(None))
         except InvalidError as error:
             raise InvalidError(f"{self.name}: {error}") from None
-        return replace(self, link=chosen, baud=None)
+        seed = self.ethernet_seed if link == "ethernet" else self.seed
+        return replace(self, link=chosen, baud=None, seed=seed)
 
     def _serial(self, baud: int | None, ip: IPv4Address | None) -> Link:
         if ip:

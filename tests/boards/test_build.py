@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import pytest
 
+from polaris import DeviceError
 from polaris_boards import catalog, tools
 from polaris_boards.ecp5 import flow
-from polaris_boards.ecp5.chips import part_of
+from polaris_boards.ecp5.chips import Ecp5, part_of
 from tests.support.toy_boards import fake_loader, polaris, use_toys
 
 
@@ -68,6 +69,18 @@ def test_a_near_miss_or_a_stall_is_placed_again(monkeypatch, tmp_path, reached_m
     kept = sorted(log.name for log in tmp_path.glob("nextpnr_ecp5.*.log"))
     assert kept == [f"nextpnr_ecp5.seed{seed}.log" for seed in seeds[:-1]]
     assert (tmp_path / "polaris.bit").exists() == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "seed"), [([], 1), (["--link", "ethernet"], 2), (["--link", "ethernet", "--seed", 1], 1)]
+)
+def test_each_link_has_its_own_default_seed(monkeypatch, tmp_path, options, seed):
+    def stop(family, design, folder, *, seed, rom):
+        raise DeviceError(f"placing with seed {seed}.")
+
+    use_toys(monkeypatch)
+    monkeypatch.setattr(Ecp5, "build", stop)
+    assert f"placing with seed {seed}." in build("--board", "ulx3s-85f", *options, "-o", tmp_path).stderr
 
 
 def key_of(report, ip="10.0.0.7"):

@@ -35,5 +35,12 @@ BOARDS = [
     _ulx3s(name="ulx3s-12f", platform=ulx3s.ULX3S_12F_Platform, config="m16", clock_mhz=60),
     _ulx3s(name="ulx3s-25f", platform=ulx3s.ULX3S_25F_Platform, config="m16", clock_mhz=60),
     _ulx3s(name="ulx3s-45f", platform=ulx3s.ULX3S_45F_Platform, config="m16", clock_mhz=60),
-    _ulx3s(name="ulx3s-85f", platform=ulx3s.ULX3S_85F_Platform, config="m256f", clock_mhz=90, tight=True),
+    _ulx3s(
+        name="ulx3s-85f",
+        platform=ulx3s.ULX3S_85F_Platform,
+        config="m256f",
+        clock_mhz=90,
+        tight=True,
+        ethernet_seed=2,
+    ),
 ]

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     help="The folder for the results and the logs.  [default: build/BOARD]",
 )
 @click.option(
-    "--seed", default=1, show_default=True, type=click.IntRange(1, 2**31 - 1), help="The placer's first seed."
+    "--seed", type=click.IntRange(1, 2**31 - 1), help="The placer's first seed.  [default: the board's]"
 )
 @click.option("--program", is_flag=True, help="Then load the bitstream into the FPGA, with openFPGALoader.")
 @json_option
@@ -43,7 +43,7 @@ def command(
     baud: int | None,
     ip: IPv4Address | None,
     output: Path | None,
-    seed: int,
+    seed: int | None,
     program: bool,
     as_json: bool,
 ) -> None:
@@ -55,7 +55,7 @@ def command(
     folder.mkdir(parents=True, exist_ok=True)
 
     click.echo(f"Generating {loaded.name} for {chosen.name}", err=True)
-    build = chosen.build(loaded, wanted_hz, folder, seed=seed)
+    build = chosen.build(loaded, wanted_hz, folder, seed=seed or chosen.seed)
     if not as_json:  # Before loading, which may fail.
         _describe(build)
     if loader and build.bitstream:
